@@ -1,0 +1,98 @@
+// z = (I + U)⁻¹ (I + L)⁻¹ D⁻¹ r. A workgroup owns a tile and a thread a row.
+//
+// A thread first loads up to HELD of its blocks into registers, so that a level of the sweep waits
+// for workgroup memory alone. Uncoupled tiles take both sweeps in one dispatch. COUPLED ones take
+// one sweep for each stage, and read other tiles' results from z.
+
+struct Params {
+    first_tile: u32,
+    forward: u32,
+}
+
+@group(0) @binding(0) var<uniform> params: Params;
+@group(0) @binding(1) var<storage> state: State;
+@group(0) @binding(2) var<storage> tiles: array<Tile>;
+@group(0) @binding(3) var<storage> rows: array<vec4u>;
+// A row of the tile, or OUTSIDE plus a cell. The outside ones come first in each row.
+@group(0) @binding(4) var<storage> columns: array<u32>;
+@group(0) @binding(5) var<storage> values: array<Real>;
+@group(0) @binding(6) var<storage> r: array<Real>;
+@group(0) @binding(7) var<storage, read_write> z: array<Real>;
+
+const OUTSIDE = 1u << 31u;
+
+// The last cell stays zero, for the registers that hold no block.
+var<workgroup> swept: array<Cell, GROUP + 1u>;
+
+fn z_at(cell: u32) -> Cell {
+    var unknowns: Cell;
+    for (var c = 0u; c < B; c++) {
+        unknowns[c] = z[cell * B + c];
+    }
+    return unknowns;
+}
+
+// The row's turn comes at step `turn` of `steps`.
+fn sweep(thread: u32, start: Cell, slots: vec2u, turn: u32, steps: u32) -> Cell {
+    var y = start;
+    var first = slots.x;
+    if COUPLED == 1u {
+        for (; first < slots.y && columns[first] >= OUTSIDE; first++) {
+            y = add_product(y, Real(-1), load_block(first), z_at(columns[first] - OUTSIDE));
+        }
+    }
+    var blocks = array<Block, HELD>();
+    var known: array<u32, HELD>;
+    for (var k = 0u; k < HELD; k++) {
+        known[k] = GROUP;
+        if first + k < slots.y {
+            known[k] = columns[first + k];
+            blocks[k] = load_block(first + k);
+        }
+    }
+    for (var step = 0u; step < steps; step++) {
+        if step == turn {
+            for (var k = 0u; k < HELD; k++) {
+                y = add_product(y, Real(-1), blocks[k], swept[known[k]]);
+            }
+            for (var slot = first + HELD; slot < slots.y; slot++) {
+                y = add_product(y, Real(-1), load_block(slot), swept[columns[slot]]);
+            }
+            swept[thread] = y;
+        }
+        workgroupBarrier();
+    }
+    return y;
+}
+
+@compute @workgroup_size(GROUP)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    if state.stop != RUNNING {
+        return;
+    }
+    let tile = tiles[params.first_tile + group.x];
+    let row = row_of(tile, thread);
+    if thread == 0u {
+        swept[GROUP] = Cell();
+    }
+    workgroupBarrier();
+    var y: Cell;
+    if COUPLED == 0u || params.forward == 1u {
+        var residual: Cell;
+        for (var c = 0u; c < B; c++) {
+            residual[c] = r[row.cell * B + c];
+        }
+        y = add_product(Cell(), Real(1), load_block(row.diagonal), residual);
+        y = sweep(thread, y, row.lower, row.level, tile.levels);
+    } else if thread < tile.rows {
+        y = z_at(row.cell);
+    }
+    if COUPLED == 0u || params.forward == 0u {
+        y = sweep(thread, y, row.upper, tile.levels - 1u - row.level, tile.levels);
+    }
+    if thread < tile.rows {
+        for (var c = 0u; c < B; c++) {
+            z[row.cell * B + c] = y[c];
+        }
+    }
+}

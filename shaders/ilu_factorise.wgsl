@@ -1,0 +1,88 @@
+// Block ILU0, DILU or Jacobi in place, as the plan's updates have it. A workgroup owns a tile and a
+// thread a row.
+//
+// One dispatch applies the updates whose pivot rows lie in one buffer. If that is `values` itself,
+// the tile goes level by level. Otherwise it is an earlier segment, or Chow–Patel's previous sweep,
+// and all rows go at once.
+
+struct Params {
+    first_tile: u32,
+    // The slots of the pivots' buffer, counted over all segments.
+    first_pivot: u32,
+    end_pivot: u32,
+    pivots_are_own: u32,
+    // This dispatch is the last for these tiles: invert the diagonal, and scale the row.
+    finish: u32,
+}
+
+@group(0) @binding(0) var<uniform> params: Params;
+@group(0) @binding(1) var<storage> tiles: array<Tile>;
+@group(0) @binding(2) var<storage> rows: array<vec4u>;
+// Each row's offset into this same array, and then the triples (target, left, right).
+@group(0) @binding(3) var<storage> updates: array<u32>;
+@group(0) @binding(4) var<storage> pivots: array<Real>;
+@group(0) @binding(5) var<storage, read_write> values: array<Real>;
+
+fn store_block(slot: u32, block: Block) {
+    for (var k = 0u; k < AREA; k++) {
+        values[slot * AREA + k] = block[k];
+    }
+}
+
+fn pivot_block(slot: u32) -> Block {
+    if params.pivots_are_own == 1u {
+        return load_block(slot);
+    }
+    var block: Block;
+    for (var k = 0u; k < AREA; k++) {
+        block[k] = pivots[slot * AREA + k];
+    }
+    return block;
+}
+
+fn scale_blocks(slots: vec2u, inverse: Block) {
+    for (var slot = slots.x; slot < slots.y; slot++) {
+        store_block(slot, multiply(inverse, load_block(slot)));
+    }
+}
+
+@compute @workgroup_size(GROUP)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let tile = tiles[params.first_tile + group.x];
+    let row = row_of(tile, thread);
+    let has_row = thread < tile.rows;
+    let in_levels = params.pivots_are_own == 1u;
+    let own = tile.first_row + min(thread, tile.rows - 1u);
+    let own_updates = vec2(updates[own], updates[own + 1u]);
+    var diagonal = load_block(row.diagonal);
+    for (var level = 0u; level < select(1u, tile.levels, in_levels); level++) {
+        if has_row && (row.level == level || !in_levels) {
+            for (var at = own_updates.x; at < own_updates.y; at += 3u) {
+                let slot = updates[at];
+                let left = updates[at + 1u];
+                let right = updates[at + 2u];
+                if right >= params.first_pivot && right < params.end_pivot {
+                    let product = multiply(load_block(left), pivot_block(right - params.first_pivot));
+                    for (var k = 0u; k < AREA; k++) {
+                        if slot == row.diagonal {
+                            diagonal[k] -= product[k];
+                        } else {
+                            values[slot * AREA + k] -= product[k];
+                        }
+                    }
+                }
+            }
+            if params.finish == 1u {
+                diagonal = invert(diagonal);
+                scale_blocks(row.upper, diagonal);
+            }
+        }
+        storageBarrier();
+    }
+    if has_row {
+        store_block(row.diagonal, diagonal);
+        if params.finish == 1u {
+            scale_blocks(row.lower, diagonal);
+        }
+    }
+}

@@ -1,0 +1,123 @@
+// CᵀD⁻¹B x for each perforation. A workgroup owns a well. `spmv_blocked.wgsl` subtracts the terms
+// cell by cell, so wells that share a cell do not race.
+//
+// See `src/matrix/wells/prepared.rs` for the form, and `src/backend/gpu/wells.rs` for the layout.
+
+struct Params {
+    first_well: u32,
+}
+
+@group(0) @binding(0) var<uniform> params: Params;
+@group(0) @binding(1) var<storage> state: State;
+@group(0) @binding(2) var<storage> words: array<u32>;
+@group(0) @binding(3) var<storage> values: array<Real>;
+@group(0) @binding(4) var<storage> x: array<Real>;
+// Every well's own unknowns.
+@group(0) @binding(5) var<storage, read_write> t: array<Real>;
+@group(0) @binding(6) var<storage, read_write> terms: array<Real>;
+
+const HEADER = 8u;
+const MOST_LANES = 32u;
+
+struct Well {
+    equations: u32,
+    segments: u32,
+    perforations: u32,
+    levels: u32,
+    first_unknown: u32,
+    // In `values`: the blocks of B, of C, and of the links.
+    first_value: u32,
+    // In `words`: (segment, cell, term) for each perforation, and each segment's first perforation.
+    perforation_list: u32,
+    // In `words`: each level's first task. A task is (target, first link, end link, first source).
+    level_list: u32,
+}
+
+var<workgroup> shares: array<Real, GROUP>;
+
+// t = B x. Where the well has few unknowns, several threads share each.
+fn gather(well: Well, thread: u32) {
+    let unknowns = well.segments * well.equations;
+    let lanes = clamp(GROUP / unknowns, 1u, MOST_LANES);
+    let segment_list = well.perforation_list + 3u * well.perforations;
+    for (var first = 0u; first < unknowns; first += GROUP) {
+        let unknown = first + thread / lanes;
+        var share = Real(0);
+        if unknown < unknowns {
+            var range = vec2(0u, well.perforations);
+            if well.segments > 1u {
+                let segment = segment_list + unknown / well.equations;
+                range = vec2(words[segment], words[segment + 1u]);
+            }
+            for (var at = range.x + thread % lanes; at < range.y; at += lanes) {
+                let cell = words[well.perforation_list + 3u * at + 1u];
+                let line = well.first_value + (at * well.equations + unknown % well.equations) * B;
+                for (var c = 0u; c < B; c++) {
+                    share += values[line + c] * x[cell * B + c];
+                }
+            }
+        }
+        shares[thread] = share;
+        workgroupBarrier();
+        if unknown < unknowns && thread % lanes == 0u {
+            for (var lane = 1u; lane < MOST_LANES; lane++) {
+                if lane < lanes {
+                    share += shares[thread + lane];
+                }
+            }
+            t[well.first_unknown + unknown] = share;
+        }
+        workgroupBarrier();
+    }
+}
+
+// The triangular solves over the segments.
+fn solve(well: Well, thread: u32) {
+    let size = well.equations;
+    let link_values = well.first_value + 2u * well.perforations * size * B;
+    for (var level = 0u; level < well.levels; level++) {
+        let first = words[well.level_list + level];
+        let tasks = (words[well.level_list + level + 1u] - first) / 4u;
+        for (var item = thread; item < tasks * size; item += GROUP) {
+            let task = first + item / size * 4u;
+            var sum = Real(0);
+            for (var link = words[task + 1u]; link < words[task + 2u]; link++) {
+                let source = well.first_unknown + words[words[task + 3u] + link] * size;
+                for (var k = 0u; k < size; k++) {
+                    sum += values[link_values + (link * size + item % size) * size + k] * t[source + k];
+                }
+            }
+            t[well.first_unknown + words[task] * size + item % size] -= sum;
+        }
+        storageBarrier();
+    }
+}
+
+// Cᵀ t.
+fn scatter(well: Well, thread: u32) {
+    for (var item = thread; item < well.perforations * B; item += GROUP) {
+        let at = item / B;
+        let entry = well.perforation_list + 3u * at;
+        let block = well.first_value + (well.perforations + at) * well.equations * B;
+        let own = well.first_unknown + words[entry] * well.equations;
+        let term = words[entry + 2u];
+        var sum = Real(0);
+        for (var k = 0u; k < well.equations; k++) {
+            sum += values[block + k * B + item % B] * t[own + k];
+        }
+        terms[term * B + item % B] = sum;
+    }
+}
+
+@compute @workgroup_size(GROUP)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    if state.stop != RUNNING {
+        return;
+    }
+    let h = (params.first_well + group.x) * HEADER;
+    let well = Well(words[h], words[h + 1u], words[h + 2u], words[h + 3u], words[h + 4u], words[h + 5u], words[h + 6u], words[h + 7u]);
+    gather(well, thread);
+    storageBarrier();
+    solve(well, thread);
+    scatter(well, thread);
+}

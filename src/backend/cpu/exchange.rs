@@ -1,0 +1,79 @@
+//! On the CPU nothing travels and nothing waits: loading is rounding.
+
+use std::sync::Arc;
+
+use web_time::Instant;
+
+use super::{Cpu, Matrix};
+use crate::backend::state::{RESIDUAL_SCALE, SHARED_SCALARS, State};
+use crate::backend::{DeviceResult, Exchange, Kernels, Stamp, Step, host_iterate};
+use crate::matrix::Values;
+use crate::matrix::wells::WellSet;
+use crate::simd::Real;
+
+impl<T: Real> Exchange for Cpu<T> {
+    const BATCHES_AHEAD: usize = 1;
+
+    fn epsilon(&self) -> f64 {
+        if size_of::<T>() == 4 { f32::EPSILON.into() } else { f64::EPSILON }
+    }
+
+    fn batch_steps(&self) -> (u32, u32) {
+        (1, 1)
+    }
+
+    fn device_bytes(&self) -> u64 {
+        0
+    }
+
+    async fn load_matrix(&mut self, a: &mut Matrix<T>, values: &Values<'_>, scale: f64) -> DeviceResult<()> {
+        self.resume();
+        a.load(values, scale, &self.workers);
+        Ok(())
+    }
+
+    async fn load_wells(&mut self, a: &mut Matrix<T>, wells: &Arc<WellSet>, scale: f64) -> DeviceResult<()> {
+        a.load_wells(wells, scale);
+        Ok(())
+    }
+
+    fn stamp(&mut self) -> DeviceResult<Stamp> {
+        Ok(Arc::new(Instant::now().into()))
+    }
+
+    async fn begin(&mut self, _: &mut Matrix<T>, step: &Step<'_>, guess: Option<&[f64]>) -> DeviceResult<f64> {
+        Ok(self.iterate.begin(step, guess))
+    }
+
+    async fn start_pass(&mut self, step: &Step<'_>, state: &State, r: &mut Vec<T>) -> DeviceResult<()> {
+        self.state.control = state.control;
+        self.state.values[..SHARED_SCALARS].copy_from_slice(&state.scalars);
+        let (residual, scale) = (self.iterate.residual(step), state.scalars[RESIDUAL_SCALE]);
+        self.update(
+            r,
+            #[inline(always)]
+            |at, r| r.iter_mut().zip(&residual[at..]).for_each(|(r, exact)| *r = T::of(exact * scale)),
+        );
+        Ok(())
+    }
+
+    fn request_state(&mut self) -> DeviceResult<()> {
+        Ok(())
+    }
+
+    async fn next_state(&mut self) -> DeviceResult<State> {
+        Ok(State { control: self.state.control, scalars: std::array::from_fn(|index| self.state.values[index]) })
+    }
+
+    async fn end_pass(&mut self, _: &mut Matrix<T>, step: &Step<'_>, use_saved: bool) -> DeviceResult<f64> {
+        if use_saved {
+            std::mem::swap(&mut self.iterate.x, &mut self.saved);
+        }
+        Ok(self.iterate.verify(step))
+    }
+
+    fn fetch(&mut self, x: &mut [f64]) -> DeviceResult<()> {
+        host_iterate::copy(&self.iterate.x, x, &self.workers);
+        Ok(())
+    }
+}

@@ -1,0 +1,211 @@
+//! The CPU back end: threads and SIMD. Each kernel is also the twin that its shader is tested against.
+
+mod exchange;
+mod ilu;
+mod product;
+mod scalars;
+
+use std::sync::Arc;
+
+use self::ilu::Factors;
+use self::product::Matrix;
+use self::scalars::Scalars;
+use super::host_iterate::{HostIterate, add_scaled};
+use super::state::{ALPHA, BETA, OMEGA, Phase, SOLUTION_SCALE, Scalar, Stop};
+use super::{Backend, DeviceResult, Iterative, Kernels, Recipe, Step};
+use crate::matrix::Pattern;
+use crate::matrix::residual::VECTOR_JOB;
+use crate::plan::FactorPlan;
+use crate::simd::{Real, dot, vectorised};
+use crate::workers::Workers;
+use crate::{Precision, Result};
+
+/// The same for any number of threads, so that the result is too. Sixteen threads still find
+/// several tiles each in a field of 40,000 cells.
+const TILE_ROWS: usize = 1024;
+
+pub(crate) fn backend(recipe: Recipe, step: &Step) -> Result<Box<dyn Backend>> {
+    Ok(match recipe.precision {
+        Precision::Double => Box::new(Iterative::new(Cpu::<f64>::new(step.workers), recipe, step)?),
+        _ => Box::new(Iterative::new(Cpu::<f32>::new(step.workers), recipe, step)?),
+    })
+}
+
+pub(crate) struct Cpu<T> {
+    workers: Workers,
+    state: Scalars,
+    iterate: HostIterate,
+    saved: Vec<f64>,
+    /// A sweep's unknowns in the order of elimination.
+    swept: Vec<T>,
+}
+
+impl<T: Real> Cpu<T> {
+    pub fn new(workers: &Workers) -> Self {
+        let (state, iterate) = Default::default();
+        Self { workers: workers.clone(), state, iterate, saved: Vec::new(), swept: Vec::new() }
+    }
+
+    fn stopped(&self) -> bool {
+        self.state.control.stop != Stop::Running as u32
+    }
+
+    /// Runs `work(offset, part)` over `y`, unless the method has stopped.
+    fn update(&self, y: &mut [T], work: impl Fn(usize, &mut [T]) + Sync) {
+        if !self.stopped() {
+            let parts = y.chunks_mut(VECTOR_JOB).enumerate();
+            self.workers.map(parts, |(index, y)| {
+                vectorised(
+                    #[inline(always)]
+                    || work(index * VECTOR_JOB, y),
+                )
+            });
+        }
+    }
+
+    fn scalar(&self, index: Scalar) -> T {
+        T::of(self.state.values[index])
+    }
+}
+
+impl<T: Real> Kernels for Cpu<T> {
+    type Vector = Vec<T>;
+    type Matrix = Matrix<T>;
+    type Factors = Factors<T>;
+
+    fn tile_rows(&self) -> usize {
+        TILE_ROWS
+    }
+
+    fn vector(&mut self, length: usize) -> DeviceResult<Vec<T>> {
+        Ok(vec![T::ZERO; length])
+    }
+
+    fn matrix(&mut self, pattern: &Arc<Pattern>, pressure: Option<usize>) -> DeviceResult<Matrix<T>> {
+        Ok(Matrix::new(pattern, pressure))
+    }
+
+    fn factors(&mut self, plan: &Arc<FactorPlan>) -> DeviceResult<Factors<T>> {
+        Ok(Factors::new(plan))
+    }
+
+    fn copy(&mut self, from: &Vec<T>, to: &mut Vec<T>) {
+        self.update(to, |at, to| to.copy_from_slice(&from[at..][..to.len()]));
+    }
+
+    fn dot(&mut self, a: &Vec<T>, b: &Vec<T>) {
+        let parts = a.chunks(VECTOR_JOB).zip(b.chunks(VECTOR_JOB));
+        self.state.set_sums(self.workers.map(parts, |(a, b)| {
+            [
+                vectorised(
+                    #[inline(always)]
+                    || dot(a, b),
+                ),
+                0.0,
+            ]
+        }));
+    }
+
+    fn norm(&mut self, a: &Vec<T>) {
+        self.dot(a, a);
+    }
+
+    fn axpy(&mut self, a: Scalar, x: &Vec<T>, y: &mut Vec<T>) {
+        let a = self.scalar(a);
+        self.update(
+            y,
+            #[inline(always)]
+            |at, y| y.iter_mut().zip(&x[at..]).for_each(|(y, &x)| *y += a * x),
+        );
+    }
+
+    fn scale(&mut self, a: Scalar, x: &Vec<T>, y: &mut Vec<T>) {
+        let a = self.scalar(a);
+        self.update(
+            y,
+            #[inline(always)]
+            |at, y| y.iter_mut().zip(&x[at..]).for_each(|(y, &x)| *y = a * x),
+        );
+    }
+
+    fn custom(&mut self, p: &mut Vec<T>, v: &Vec<T>, r: &Vec<T>) {
+        let (omega, beta) = (self.scalar(OMEGA), self.scalar(BETA));
+        self.update(
+            p,
+            #[inline(always)]
+            |at, p| {
+                p.iter_mut().zip(&v[at..]).zip(&r[at..]).for_each(|((p, &v), &r)| *p = (*p - omega * v) * beta + r);
+            },
+        );
+    }
+
+    fn product(&mut self, a: &mut Matrix<T>, x: &Vec<T>, y: &mut Vec<T>, w: &Vec<T>) {
+        if !self.stopped() {
+            self.state.set_sums(a.product(x, y, w, &self.workers));
+        }
+    }
+
+    fn advance(&mut self, a: Scalar, z: &Vec<T>) {
+        if !self.stopped() {
+            let factor = self.scalar(a).wide() * self.state.values[SOLUTION_SCALE];
+            let parts = self.iterate.x.chunks_mut(VECTOR_JOB).zip(z.chunks(VECTOR_JOB));
+            self.workers.map(parts, |(x, z)| {
+                vectorised(
+                    #[inline(always)]
+                    || add_scaled(x, factor, z),
+                )
+            });
+        }
+    }
+
+    fn bicgstab_update(&mut self, a: Scalar, z: &Vec<T>, v: &Vec<T>, r: &mut Vec<T>, w: &Vec<T>) {
+        if self.stopped() {
+            return;
+        }
+        let save = a == ALPHA && self.state.control.best_step == self.state.control.steps;
+        let a = self.scalar(a);
+        let factor = a.wide() * self.state.values[SOLUTION_SCALE];
+        self.saved.resize(r.len(), 0.0);
+        let parts =
+            r.chunks_mut(VECTOR_JOB).zip(self.iterate.x.chunks_mut(VECTOR_JOB)).zip(self.saved.chunks_mut(VECTOR_JOB));
+        let sums = self.workers.map(parts.enumerate(), |(index, ((r, x), saved))| {
+            vectorised(
+                #[inline(always)]
+                || {
+                    let part = index * VECTOR_JOB..index * VECTOR_JOB + r.len();
+                    if save {
+                        saved.copy_from_slice(x);
+                    }
+                    add_scaled(x, factor, &z[part.clone()]);
+                    r.iter_mut().zip(&v[part.clone()]).for_each(|(r, &v)| *r -= a * v);
+                    [dot(r, r), dot(r, &w[part])]
+                },
+            )
+        });
+        self.state.set_sums(sums);
+    }
+
+    fn scalars(&mut self, phase: Phase) {
+        if !self.stopped() {
+            self.state.run(phase);
+        }
+    }
+
+    fn resume(&mut self) {
+        self.state.control.stop = Stop::Running as u32;
+    }
+
+    fn factorise(&mut self, a: &Matrix<T>, factors: &mut Factors<T>) {
+        factors.factorise(a, &self.workers);
+    }
+
+    fn chow_patel_sweep(&mut self, a: &Matrix<T>, previous: Option<&Factors<T>>, next: &mut Factors<T>) {
+        next.sweep(a, previous, &self.workers);
+    }
+
+    fn ilu_apply(&mut self, factors: &Factors<T>, r: &Vec<T>, z: &mut Vec<T>) {
+        if !self.stopped() {
+            factors.apply(r, &mut self.swept, z, &self.workers);
+        }
+    }
+}

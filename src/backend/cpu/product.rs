@@ -1,0 +1,98 @@
+//! The matrix in the working precision, and its product. Twin of `shaders/spmv_blocked.wgsl`.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::matrix::block::{Column, blocks, cells, cells_mut};
+use crate::matrix::rounding::Rounding;
+use crate::matrix::wells::WellSet;
+use crate::matrix::{Pattern, Values};
+use crate::simd::{Real, dot, for_block_size, prefetch_beyond};
+use crate::workers::{Workers, take_front};
+
+pub(crate) struct Matrix<T> {
+    pub(super) pattern: Arc<Pattern>,
+    /// Each block column by column.
+    pub(super) values: Vec<T>,
+    pub(super) pressure: Option<usize>,
+    pub(super) row_sums: Vec<T>,
+    wells: Option<(Arc<WellSet>, f64)>,
+    /// Σ CᵀD⁻¹B x. It is zero but for the wells' cells.
+    well_terms: Vec<T>,
+    jobs: Vec<Range<usize>>,
+}
+
+impl<T: Real> Matrix<T> {
+    pub(super) fn new(pattern: &Arc<Pattern>, pressure: Option<usize>) -> Self {
+        Self {
+            pattern: Arc::clone(pattern),
+            values: vec![T::ZERO; pattern.columns.len() * pattern.area()],
+            pressure,
+            row_sums: vec![T::ZERO; pattern.unknowns()],
+            wells: None,
+            well_terms: vec![T::ZERO; pattern.unknowns()],
+            jobs: pattern.jobs().collect(),
+        }
+    }
+
+    pub(super) fn load(&mut self, values: &Values, scale: f64, workers: &Workers) {
+        let rounding = Rounding { scale, pressure: self.pressure.unwrap_or(0), transpose: true };
+        let (pattern, mut out, mut sums) = (&self.pattern, &mut self.values[..], &mut self.row_sums[..]);
+        let jobs = self.jobs.iter().map(|rows| {
+            (
+                rows,
+                take_front(&mut out, pattern.values_of(rows).len()),
+                take_front(&mut sums, rows.len() * pattern.block_size),
+            )
+        });
+        workers.map(jobs, |(rows, out, sums)| {
+            values.with_rows(rows.clone(), |values| rounding.apply(pattern, rows.clone(), values, out, sums));
+        });
+    }
+
+    pub(super) fn load_wells(&mut self, wells: &Arc<WellSet>, scale: f64) {
+        self.clear_well_terms();
+        self.wells = (!wells.wells.is_empty()).then(|| (Arc::clone(wells), scale));
+    }
+
+    fn clear_well_terms(&mut self) {
+        self.wells.iter().flat_map(|(wells, _)| wells.rows()).for_each(|row| self.well_terms[row] = T::ZERO);
+    }
+
+    /// Returns each job's w·y and y·y.
+    pub(super) fn product(&mut self, x: &[T], y: &mut [T], w: &[T], workers: &Workers) -> Vec<[f64; 2]> {
+        self.clear_well_terms();
+        if let Some((wells, scale)) = &self.wells {
+            wells.apply(x, workers, |row, term| self.well_terms[row] += T::of(term * scale));
+        }
+        let (size, mut rest) = (self.pattern.block_size, y);
+        workers.map(self.jobs.iter().map(|rows| (rows, take_front(&mut rest, rows.len() * size))), |(rows, y)| {
+            for_block_size!(size, B => {
+                self.multiply::<B>(rows.clone(), cells(x), cells_mut(y));
+                let part = rows.start * B..rows.end * B;
+                if self.wells.is_some() {
+                    y.iter_mut().zip(&self.well_terms[part.clone()]).for_each(|(y, &term)| *y -= term);
+                }
+                [dot(y, &w[part]), dot(y, y)]
+            })
+        })
+    }
+
+    #[inline(always)]
+    fn multiply<const B: usize>(&self, rows: Range<usize>, x: &[[T; B]], y: &mut [[T; B]]) {
+        let (pattern, values, row_sums) = (&*self.pattern, blocks::<T, B>(&self.values), cells::<T, B>(&self.row_sums));
+        let is_pressure: [T; B] =
+            std::array::from_fn(|unknown| if self.pressure == Some(unknown) { T::ONE } else { T::ZERO });
+        for (row, y) in rows.zip(y) {
+            let entries = pattern.entries(row);
+            let own = self.pressure.map_or(T::ZERO, |pressure| x[row][pressure]);
+            let shift = is_pressure.map(|mask| Column::<T, B>::splat(mask * own));
+            let mut sum = Column::<T, B>::load(&row_sums[row]).times(own);
+            for (block, &column) in values[entries.clone()].iter().zip(&pattern.columns[entries]) {
+                prefetch_beyond(block);
+                sum = sum.plus(Column::shifted_product(block, &x[column as usize], &shift));
+            }
+            *y = sum.get();
+        }
+    }
+}

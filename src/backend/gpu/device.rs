@@ -1,0 +1,183 @@
+//! Finding, opening and sharing a GPU.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use super::pipeline::Pipeline;
+use super::shader::Shader;
+use crate::DeviceError;
+
+/// An open GPU. Clones share the device and its compiled shaders, so give one to each solver.
+#[derive(Clone)]
+pub struct Gpu {
+    pub(super) device: wgpu::Device,
+    pub(super) queue: wgpu::Queue,
+    pub(super) pipelines: Arc<Mutex<HashMap<Shader, Pipeline>>>,
+    info: Arc<wgpu::AdapterInfo>,
+}
+
+/// One line of `krylith devices`.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// What [`Options::device`](crate::Options::device) takes.
+    pub index: usize,
+    /// The name that the driver gives it.
+    pub name: String,
+    /// `vulkan`, `metal`, `dx12` or `webgpu`.
+    pub api: String,
+    /// `discrete`, `integrated`, `virtual`, `software` or `other`.
+    pub kind: &'static str,
+    /// Whether shaders can compute in `f64`.
+    pub f64: bool,
+    /// The largest buffer that a shader can read. Larger matrices are split.
+    pub max_binding_bytes: u64,
+    /// The memory that a workgroup shares.
+    pub workgroup_memory_bytes: u32,
+}
+
+/// The GPUs that wgpu finds, best first. `WGPU_BACKEND` narrows the search.
+pub async fn devices() -> Vec<DeviceInfo> {
+    let describe = |(index, adapter): (usize, &wgpu::Adapter)| {
+        let (info, limits) = (adapter.get_info(), adapter.limits());
+        DeviceInfo {
+            index,
+            name: info.name,
+            api: info.backend.to_string(),
+            kind: rank(info.device_type).1,
+            f64: adapter.features().contains(wgpu::Features::SHADER_F64),
+            max_binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
+            workgroup_memory_bytes: limits.max_compute_workgroup_storage_size,
+        }
+    };
+    adapters().await.iter().enumerate().map(describe).collect()
+}
+
+fn rank(kind: wgpu::DeviceType) -> (u8, &'static str) {
+    let saves_power = wgpu::PowerPreference::from_env() == Some(wgpu::PowerPreference::LowPower);
+    match kind {
+        wgpu::DeviceType::DiscreteGpu => (1, "discrete"),
+        wgpu::DeviceType::IntegratedGpu => (if saves_power { 0 } else { 2 }, "integrated"),
+        wgpu::DeviceType::VirtualGpu => (3, "virtual"),
+        wgpu::DeviceType::Other => (4, "other"),
+        wgpu::DeviceType::Cpu => (5, "software"),
+    }
+}
+
+async fn adapters() -> Vec<wgpu::Adapter> {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    // Debug builds of a caller should not pay for validation that `WGPU_VALIDATION` did not ask for.
+    descriptor.flags = wgpu::InstanceFlags::empty();
+    descriptor.backends = wgpu::Backends::PRIMARY;
+    let descriptor = descriptor.with_env();
+    let backends = descriptor.backends;
+    let instance = wgpu::util::new_instance_with_webgpu_detection(descriptor).await;
+    let mut adapters = instance.enumerate_adapters(backends).await;
+    adapters.sort_by_cached_key(|adapter| rank(adapter.get_info().device_type).0);
+    adapters
+}
+
+impl Gpu {
+    /// Opens the GPU whose index in [`devices`] is `choice`, or whose name contains it. Without a
+    /// choice `WGPU_ADAPTER_NAME` decides, or else the best one is taken, even a software driver.
+    pub async fn open(choice: Option<&str>) -> Result<Self, DeviceError> {
+        Self::on_adapter(&find_adapter(choice).await?).await
+    }
+
+    /// `None` where there is only a software driver, which the CPU back end beats by far.
+    pub(crate) async fn open_hardware() -> Result<Option<Self>, DeviceError> {
+        match find_adapter(None).await {
+            Ok(adapter) if adapter.get_info().device_type != wgpu::DeviceType::Cpu => {
+                Self::on_adapter(&adapter).await.map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    async fn on_adapter(adapter: &wgpu::Adapter) -> Result<Self, DeviceError> {
+        let (required_features, required_limits) = Self::requirements(adapter);
+        let descriptor =
+            wgpu::DeviceDescriptor { label: Some("krylith"), required_features, required_limits, ..Default::default() };
+        let (device, queue) =
+            adapter.request_device(&descriptor).await.map_err(|cause| DeviceError::Unavailable(cause.to_string()))?;
+        Ok(Self::from_device(device, queue))
+    }
+
+    /// The features and limits to ask `adapter` for when the application opens the device itself.
+    /// They buy speed and size: a device with no features and WebGPU's default limits works too.
+    pub fn requirements(adapter: &wgpu::Adapter) -> (wgpu::Features, wgpu::Limits) {
+        let offered = adapter.limits();
+        let limits = wgpu::Limits {
+            max_buffer_size: offered.max_buffer_size,
+            max_storage_buffer_binding_size: offered.max_storage_buffer_binding_size,
+            max_compute_workgroup_storage_size: offered.max_compute_workgroup_storage_size,
+            ..wgpu::Limits::default().or_worse_values_from(&offered)
+        };
+        (adapter.features() & (wgpu::Features::SHADER_F64 | wgpu::Features::TIMESTAMP_QUERY), limits)
+    }
+
+    /// Uses the application's own device. Its error handlers are left as they are.
+    pub fn from_device(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        Self { info: Arc::new(device.adapter_info()), device, queue, pipelines: Arc::default() }
+    }
+
+    /// The name that the driver gives it. Browsers give none.
+    pub fn name(&self) -> &str {
+        if self.info.name.is_empty() { "WebGPU" } else { &self.info.name }
+    }
+
+    /// Whether shaders can compute in `f64` on this device.
+    pub fn has_f64(&self) -> bool {
+        self.device.features().contains(wgpu::Features::SHADER_F64)
+    }
+
+    /// The underlying device.
+    pub fn device(&self) -> &wgpu::Device {
+        &self.device
+    }
+
+    /// The underlying queue.
+    pub fn queue(&self) -> &wgpu::Queue {
+        &self.queue
+    }
+
+    pub(crate) fn is_software(&self) -> bool {
+        self.info.device_type == wgpu::DeviceType::Cpu
+    }
+
+    pub(crate) fn is_discrete(&self) -> bool {
+        self.info.device_type == wgpu::DeviceType::DiscreteGpu
+    }
+
+    /// The most bytes in one buffer of ours. Shaders index with 32 bits.
+    pub(super) fn binding_bytes(&self) -> usize {
+        let limits = self.device.limits();
+        limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(i32::MAX as u64) as usize / 16 * 16
+    }
+}
+
+async fn find_adapter(choice: Option<&str>) -> Result<wgpu::Adapter, DeviceError> {
+    let adapters = adapters().await;
+    let choice = choice.map(str::to_owned).or_else(|| std::env::var("WGPU_ADAPTER_NAME").ok());
+    let found = match &choice {
+        None => adapters.first(),
+        // A number that is no index may still be part of a name, as in "4090".
+        Some(choice) => choice.parse().ok().and_then(|index: usize| adapters.get(index)).or_else(|| {
+            let is_index = choice.len() == 1 && choice.parse::<usize>().is_ok();
+            adapters
+                .iter()
+                .find(|adapter| !is_index && adapter.get_info().name.to_lowercase().contains(&choice.to_lowercase()))
+        }),
+    };
+    found.cloned().ok_or_else(|| {
+        let names: Vec<_> = adapters
+            .iter()
+            .enumerate()
+            .map(|(index, adapter)| format!("{index}: {}", adapter.get_info().name))
+            .collect();
+        DeviceError::Unavailable(match choice {
+            Some(choice) if !names.is_empty() => format!("no GPU matches {choice:?}; there are {}", names.join(", ")),
+            _ => "wgpu finds no GPU; is a Vulkan, Metal or DX12 driver installed?".into(),
+        })
+    })
+}

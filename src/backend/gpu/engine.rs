@@ -1,0 +1,224 @@
+//! Owns buffers, bind groups and submission. Everything else only records commands here.
+
+use std::collections::HashMap;
+
+use wgpu::{Buffer, BufferUsages};
+
+use super::device::Gpu;
+use super::faults::{Faults, Mapping};
+use super::pipeline::Signature;
+use super::profile::Profile;
+use super::shader::Shader;
+use super::staging::Staging;
+use crate::DeviceError;
+use crate::backend::DeviceResult;
+use crate::workers::Workers;
+
+/// The most workgroups in one dimension of a dispatch.
+pub(super) const MAX_DISPATCH: usize = 65_535;
+/// Keeps each submission short even when an ordering has thousands of stages.
+const MOST_COMMANDS: usize = 512;
+
+pub(super) struct Dispatch<'a> {
+    pub shader: Shader,
+    pub params: &'a [usize],
+    pub reads: &'a [&'a Buffer],
+    pub writes: &'a [&'a Buffer],
+    pub groups: usize,
+    /// The least traffic that it needs, for the profile.
+    pub bytes: usize,
+}
+
+/// A dispatch without its size. Steps repeat the same ones, so each is set up once.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Call {
+    shader: Shader,
+    params: [u32; 8],
+    buffers: Vec<Buffer>,
+    reads: usize,
+}
+
+enum Command {
+    Dispatch { call: usize, groups: u32, bytes: usize },
+    Copy { from: Buffer, from_offset: u64, to: Buffer, to_offset: u64, bytes: u64 },
+    Clear { buffer: Buffer, bytes: u64 },
+}
+
+pub(super) struct Engine {
+    pub gpu: Gpu,
+    pub workers: Workers,
+    pub faults: Faults,
+    pub staging: Staging,
+    pub allocated_bytes: u64,
+    pub profile: Profile,
+    commands: Vec<Command>,
+    known_calls: HashMap<Call, usize>,
+    new_calls: Vec<Call>,
+    ready_calls: Vec<(Shader, wgpu::ComputePipeline, wgpu::BindGroup)>,
+}
+
+impl Engine {
+    pub fn new(gpu: &Gpu, workers: &Workers, chunk_bytes: usize) -> Self {
+        let mut engine = Self {
+            gpu: gpu.clone(),
+            workers: workers.clone(),
+            faults: Faults::default(),
+            staging: Staging::default(),
+            allocated_bytes: 0,
+            profile: Profile::default(),
+            commands: Vec::new(),
+            known_calls: HashMap::new(),
+            new_calls: Vec::new(),
+            ready_calls: Vec::new(),
+        };
+        engine.staging =
+            Staging::new(|| engine.allocate(chunk_bytes, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC, true));
+        engine
+    }
+
+    pub fn allocate(&mut self, bytes: usize, usage: BufferUsages, mapped_at_creation: bool) -> Buffer {
+        let size = bytes.next_multiple_of(16).max(32) as u64;
+        self.allocated_bytes += size;
+        let descriptor = wgpu::BufferDescriptor { label: Some("krylith"), size, usage, mapped_at_creation };
+        self.faults.catch(&self.gpu.device, || self.gpu.device.create_buffer(&descriptor))
+    }
+
+    fn storage(&mut self, what: &str, bytes: usize, mapped: bool) -> DeviceResult<Buffer> {
+        let limit = self.gpu.binding_bytes();
+        if bytes > limit {
+            return Err(DeviceError::Unsupported(format!(
+                "{what} needs {bytes} bytes in one buffer, and the limit is {limit}"
+            )));
+        }
+        Ok(self.allocate(bytes, BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST, mapped))
+    }
+
+    /// A buffer of zeros.
+    pub fn buffer(&mut self, what: &str, bytes: usize) -> DeviceResult<Buffer> {
+        self.storage(what, bytes, false)
+    }
+
+    /// A buffer that holds `parts`, one after another.
+    pub fn buffer_of<P: AsRef<[u32]>>(&mut self, what: &str, parts: &[P]) -> DeviceResult<Buffer> {
+        let buffer = self.storage(what, parts.iter().map(|part| size_of_val(part.as_ref())).sum(), true)?;
+        self.fill(&buffer, parts);
+        Ok(buffer)
+    }
+
+    /// A buffer that cannot be mapped was not allocated, which the next check of faults reports.
+    fn fill<P: AsRef<[u32]>>(&mut self, buffer: &Buffer, parts: &[P]) {
+        self.faults.catch(&self.gpu.device, || {
+            if let Ok(mut view) = buffer.get_mapped_range_mut(..) {
+                parts.iter().map(|part| bytemuck::cast_slice(part.as_ref())).fold(0, |at, bytes: &[u8]| {
+                    view.slice(at..at + bytes.len()).copy_from_slice(bytes);
+                    at + bytes.len()
+                });
+            }
+            buffer.unmap();
+        });
+    }
+
+    /// Drops the calls that would keep `buffer` alive.
+    pub fn release(&mut self, buffer: &Buffer) {
+        self.submit();
+        self.allocated_bytes -= buffer.size();
+        self.known_calls.clear();
+        self.ready_calls.clear();
+    }
+
+    pub fn dispatch(&mut self, Dispatch { shader, params, reads, writes, groups, bytes }: Dispatch) {
+        let call = Call {
+            shader,
+            params: std::array::from_fn(|index| params.get(index).map_or(0, |&param| param as u32)),
+            buffers: reads.iter().chain(writes).map(|&buffer| buffer.clone()).collect(),
+            reads: reads.len(),
+        };
+        let next = self.known_calls.len();
+        let call = *self.known_calls.entry(call).or_insert_with_key(|call| {
+            self.new_calls.push(call.clone());
+            next
+        });
+        self.commands.push(Command::Dispatch { call, groups: groups as u32, bytes });
+        if self.commands.len() >= MOST_COMMANDS {
+            self.submit();
+        }
+    }
+
+    pub fn copy(&mut self, from: &Buffer, from_offset: usize, to: &Buffer, to_offset: usize, bytes: usize) {
+        let [from_offset, to_offset, bytes] = [from_offset, to_offset, bytes].map(|number| number as u64);
+        self.commands.push(Command::Copy { from: from.clone(), from_offset, to: to.clone(), to_offset, bytes });
+    }
+
+    /// Zeroes the first `bytes`.
+    pub fn clear(&mut self, buffer: &Buffer, bytes: usize) {
+        self.commands.push(Command::Clear { buffer: buffer.clone(), bytes: bytes as u64 });
+    }
+
+    fn prepare_new_calls(&mut self) {
+        let calls = std::mem::take(&mut self.new_calls);
+        let signature =
+            |call: &Call| Signature { shader: call.shader, reads: call.reads, writes: call.buffers.len() - call.reads };
+        let signatures: Vec<_> = calls.iter().map(signature).collect();
+        let pipelines = self.gpu.pipelines(&signatures, &self.workers, &mut self.faults);
+        for (call, pipeline) in calls.iter().zip(pipelines) {
+            let params = self.allocate(size_of_val(&call.params), BufferUsages::UNIFORM, true);
+            self.fill(&params, &[call.params]);
+            let buffers = [&params].into_iter().chain(&call.buffers).zip(0..);
+            let entries: Vec<_> = buffers
+                .map(|(buffer, binding)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() })
+                .collect();
+            let descriptor = wgpu::BindGroupDescriptor {
+                label: Some(call.shader.kernel.name()),
+                layout: &pipeline.layout,
+                entries: &entries,
+            };
+            let bindings = self.faults.catch(&self.gpu.device, || self.gpu.device.create_bind_group(&descriptor));
+            self.ready_calls.push((call.shader, pipeline.compiled, bindings));
+        }
+    }
+
+    pub fn submit(&mut self) {
+        if !self.new_calls.is_empty() {
+            self.prepare_new_calls();
+        }
+        let Self { gpu, faults, staging, profile, commands, ready_calls, .. } = self;
+        faults.catch(&gpu.device, || {
+            let mut encoder = gpu.device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
+            let mut timer = profile.timer(gpu, commands.len());
+            let mut pass: Option<wgpu::ComputePass<'static>> = None;
+            for command in commands.drain(..) {
+                if timer.is_some() || !matches!(command, Command::Dispatch { .. }) {
+                    pass = None;
+                }
+                match command {
+                    Command::Dispatch { call, groups, bytes } => {
+                        let (shader, pipeline, bindings) = &ready_calls[call];
+                        let timestamp_writes = timer.as_mut().map(|timer| timer.time(*shader, bytes));
+                        let descriptor = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
+                        let pass =
+                            pass.get_or_insert_with(|| encoder.begin_compute_pass(&descriptor).forget_lifetime());
+                        pass.set_pipeline(pipeline);
+                        pass.set_bind_group(0, bindings, &[]);
+                        pass.dispatch_workgroups(groups, 1, 1);
+                    }
+                    Command::Copy { from, from_offset, to, to_offset, bytes } => {
+                        encoder.copy_buffer_to_buffer(&from, from_offset, &to, to_offset, bytes);
+                    }
+                    Command::Clear { buffer, bytes } => encoder.clear_buffer(&buffer, 0, Some(bytes)),
+                }
+            }
+            drop(pass);
+            if let Some(timer) = timer {
+                profile.collect(gpu, timer, &mut encoder);
+            }
+            staging.submit(|| {
+                gpu.queue.submit([encoder.finish()]);
+            });
+        });
+    }
+
+    pub async fn wait(&mut self, mapping: &Mapping) -> DeviceResult<()> {
+        self.faults.check().await?;
+        mapping.done(&self.gpu.device).await
+    }
+}

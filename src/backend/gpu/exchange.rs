@@ -1,0 +1,224 @@
+//! What crosses the bus in a step, and where the true residual is computed.
+
+use std::sync::Arc;
+
+use web_time::Instant;
+
+use super::engine::Engine;
+use super::matrix::{Matrix, Product};
+use super::shader::Float;
+use super::staging::Readback;
+use super::{Shaders, Vector};
+use crate::backend::host_iterate::{self, HostIterate};
+use crate::backend::state::{
+    Control, NORM, NORM_SCALE, ONE, Phase, RESIDUAL_SCALE, SHARED_SCALARS, SOLUTION_SCALE, State,
+};
+use crate::backend::{DeviceResult, Exchange, Stamp, Step};
+use crate::matrix::residual::VECTOR_JOB;
+use crate::matrix::rounding::unit_scale;
+use crate::matrix::wells::WellSet;
+use crate::matrix::{Pattern, Values};
+
+const STATES_IN_FLIGHT: usize = 2;
+
+pub(super) struct Link {
+    states: [Readback; STATES_IN_FLIGHT],
+    requested: usize,
+    received: usize,
+    /// The state and then the iterate.
+    result: Readback,
+    state_bytes: usize,
+    verifier: Verifier,
+    batch_steps: (u32, u32),
+}
+
+enum Verifier {
+    /// The device has `f64`, and the caller's own matrix.
+    Device {
+        rhs: Vector,
+    },
+    Host {
+        iterate: HostIterate,
+        solution_scale: f64,
+    },
+}
+
+impl Link {
+    pub fn new(engine: &mut Engine, pattern: &Pattern, wide: Float) -> DeviceResult<Self> {
+        let state_bytes = size_of::<Control>() + SHARED_SCALARS * wide.bytes();
+        // A batch should outlast its own submission, yet let an application draw between two.
+        let values_in_a_batch = if engine.gpu.is_discrete() { 60_000_000 } else { 6_000_000 };
+        let most = (values_in_a_batch / (pattern.columns.len() * pattern.area())).clamp(1, 16) as u32;
+        Ok(Self {
+            states: [(); STATES_IN_FLIGHT].map(|()| Readback::new(engine, state_bytes)),
+            requested: 0,
+            received: 0,
+            result: Readback::new(engine, state_bytes + pattern.unknowns() * wide.bytes()),
+            state_bytes,
+            verifier: match wide {
+                Float::F64 => Verifier::Device { rhs: Vector::new(engine, pattern.unknowns(), wide)? },
+                Float::F32 => Verifier::Host { iterate: HostIterate::default(), solution_scale: 1.0 },
+            },
+            batch_steps: (most.min(2), most),
+        })
+    }
+}
+
+fn decode(bytes: &[u8], wide: Float) -> State {
+    let (control, scalars) = bytes.split_at(size_of::<Control>());
+    let mut state = State { control: bytemuck::pod_read_unaligned(control), ..State::default() };
+    state.scalars.iter_mut().zip(wide.decode(scalars)).for_each(|(scalar, value)| *scalar = value);
+    state
+}
+
+impl Shaders {
+    pub(super) async fn write_state(&mut self, state: &State) -> DeviceResult<()> {
+        let bytes = [bytemuck::bytes_of(&state.control), &self.context.wide.encode(state.scalars)].concat();
+        self.context.engine.write(&self.context.state, 0, &bytes).await
+    }
+
+    /// Brings the state back, and the iterate if asked to.
+    async fn read_result(&mut self, with_iterate: bool) -> DeviceResult<State> {
+        let (engine, link) = (&mut self.context.engine, &mut self.link);
+        link.result.arrived(engine).await?;
+        let sources = [(&self.context.state, link.state_bytes), (&self.x.buffer, self.x.bytes())];
+        link.result.request(engine, &sources[..=usize::from(with_iterate)]);
+        link.result.arrived(engine).await?;
+        engine.profile.log(&engine.gpu).await?;
+        Ok(decode(&link.result.view()?, self.context.wide))
+    }
+
+    /// Leaves the true residual in `saved`, and returns its norm.
+    async fn verify_on_device(&mut self, a: &Matrix, with_iterate: bool) -> DeviceResult<f64> {
+        if let Verifier::Device { rhs } = &self.link.verifier {
+            a.multiply(&mut self.context, Product::TrueResidual, &self.x, &self.saved, rhs);
+        }
+        self.context.norm(NORM_SCALE, &self.saved);
+        self.context.scalars(Phase::TrueNorm);
+        let state = self.read_result(with_iterate).await?;
+        Ok(state.scalars[NORM] / state.scalars[NORM_SCALE])
+    }
+}
+
+impl Exchange for Shaders {
+    const BATCHES_AHEAD: usize = STATES_IN_FLIGHT;
+
+    fn epsilon(&self) -> f64 {
+        if self.context.real == Float::F32 { f32::EPSILON.into() } else { f64::EPSILON }
+    }
+
+    fn batch_steps(&self) -> (u32, u32) {
+        self.link.batch_steps
+    }
+
+    fn device_bytes(&self) -> u64 {
+        self.context.engine.allocated_bytes
+    }
+
+    async fn load_matrix(&mut self, a: &mut Matrix, values: &Values<'_>, scale: f64) -> DeviceResult<()> {
+        a.load(&mut self.context, values, scale).await
+    }
+
+    async fn load_wells(&mut self, a: &mut Matrix, wells: &Arc<WellSet>, scale: f64) -> DeviceResult<()> {
+        a.load_wells(&mut self.context, wells, scale).await
+    }
+
+    fn stamp(&mut self) -> DeviceResult<Stamp> {
+        let (engine, stamp) = (&mut self.context.engine, Stamp::default());
+        engine.submit();
+        let done = Arc::clone(&stamp);
+        engine.gpu.queue.on_submitted_work_done(move || _ = done.set(Instant::now()));
+        Ok(stamp)
+    }
+
+    async fn begin(&mut self, a: &mut Matrix, step: &Step<'_>, guess: Option<&[f64]>) -> DeviceResult<f64> {
+        let rhs = match &mut self.link.verifier {
+            Verifier::Host { iterate, .. } => return Ok(iterate.begin(step, guess)),
+            Verifier::Device { rhs } => rhs,
+        };
+        self.context.engine.write(&rhs.buffer, 0, step.rhs).await?;
+        let Some(guess) = guess else {
+            self.context.engine.clear(&self.x.buffer, self.x.bytes());
+            self.context.copy(rhs, &self.saved);
+            return Ok(step.rhs_norm);
+        };
+        self.context.engine.write(&self.x.buffer, 0, guess).await?;
+        let mut state = State::default();
+        state.scalars[NORM_SCALE] = unit_scale(step.rhs_norm);
+        self.write_state(&state).await?;
+        self.verify_on_device(a, false).await
+    }
+
+    async fn start_pass(&mut self, step: &Step<'_>, state: &State, r: &mut Vector) -> DeviceResult<()> {
+        for readback in &self.link.states {
+            readback.arrived(&mut self.context.engine).await?;
+        }
+        self.link.received = self.link.requested;
+        let mut state = state.clone();
+        if let Verifier::Host { iterate, solution_scale } = &mut self.link.verifier {
+            // The caller's units may be out of the range of `f32`.
+            let [scale, _] =
+                [RESIDUAL_SCALE, NORM_SCALE].map(|scalar| std::mem::replace(&mut state.scalars[scalar], 1.0));
+            *solution_scale = std::mem::replace(&mut state.scalars[SOLUTION_SCALE], 1.0);
+            let engine = &mut self.context.engine;
+            engine.clear(&self.x.buffer, self.x.bytes());
+            engine
+                .write_with::<f64, f32>(&r.buffer, 0, iterate.residual(step), |residual, outlet| {
+                    outlet.write(&residual.iter().map(|value| (value * scale) as f32).collect::<Vec<_>>());
+                })
+                .await?;
+            return self.write_state(&state).await;
+        }
+        self.write_state(&state).await?;
+        self.context.axpy([RESIDUAL_SCALE, ONE], &self.saved, r, false);
+        Ok(())
+    }
+
+    fn request_state(&mut self) -> DeviceResult<()> {
+        let link = &mut self.link;
+        link.states[link.requested % STATES_IN_FLIGHT]
+            .request(&mut self.context.engine, &[(&self.context.state, link.state_bytes)]);
+        link.requested += 1;
+        Ok(())
+    }
+
+    async fn next_state(&mut self) -> DeviceResult<State> {
+        let readback = &self.link.states[self.link.received % STATES_IN_FLIGHT];
+        readback.arrived(&mut self.context.engine).await?;
+        self.link.received += 1;
+        Ok(decode(&readback.view()?, self.context.wide))
+    }
+
+    async fn end_pass(&mut self, a: &mut Matrix, step: &Step<'_>, use_saved: bool) -> DeviceResult<f64> {
+        self.context.resume();
+        if use_saved {
+            self.context.copy(&self.saved, &self.x);
+        }
+        if let Verifier::Device { .. } = self.link.verifier {
+            return self.verify_on_device(a, true).await;
+        }
+        self.read_result(true).await?;
+        let Link { result, state_bytes, verifier: Verifier::Host { iterate, solution_scale }, .. } = &mut self.link
+        else {
+            unreachable!("the other verifier has returned");
+        };
+        let view = result.view()?;
+        let correction: &[f32] = bytemuck::cast_slice(&view[*state_bytes..][..self.x.bytes()]);
+        step.workers.map(iterate.x.chunks_mut(VECTOR_JOB).zip(correction.chunks(VECTOR_JOB)), |(x, correction)| {
+            host_iterate::add_scaled(x, *solution_scale, correction);
+        });
+        Ok(iterate.verify(step))
+    }
+
+    fn fetch(&mut self, x: &mut [f64]) -> DeviceResult<()> {
+        let workers = &self.context.engine.workers;
+        match &self.link.verifier {
+            Verifier::Host { iterate, .. } => host_iterate::copy(&iterate.x, x, workers),
+            Verifier::Device { .. } => {
+                let view = self.link.result.view()?;
+                host_iterate::copy(bytemuck::cast_slice(&view[self.link.state_bytes..][..self.x.bytes()]), x, workers);
+            }
+        }
+        Ok(())
+    }
+}

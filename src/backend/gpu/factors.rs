@@ -1,0 +1,225 @@
+//! Incomplete factors on the device, in segments of whole tiles that each fit one binding.
+
+use std::ops::Range;
+
+use wgpu::Buffer;
+
+use super::engine::{Dispatch, MAX_DISPATCH};
+use super::matrix::Matrix;
+use super::shader::{Float, Kernel};
+use super::{Context, Vector, spans};
+use crate::backend::DeviceResult;
+use crate::plan::{FactorPlan, Tile};
+use crate::workers::pieces;
+
+/// Marks a column in another tile, as in `shaders/ilu_apply.wgsl`.
+const OUTSIDE: u32 = 1 << 31;
+
+pub(crate) struct Factors {
+    block_size: usize,
+    is_coupled: bool,
+    pub(super) segments: Vec<Segment>,
+    /// The dispatches of a forward sweep.
+    runs: Vec<Run>,
+}
+
+/// See `shaders/shared/tile.wgsl` for the layout.
+pub(super) struct Segment {
+    pub slots: Range<usize>,
+    tile_range: Range<usize>,
+    tiles: Buffer,
+    rows: Buffer,
+    columns: Buffer,
+    sources: Buffer,
+    updates: Buffer,
+    pub values: Buffer,
+}
+
+/// Independent tiles of one segment.
+struct Run {
+    segment: usize,
+    /// Counted in the segment.
+    tiles: Range<usize>,
+    /// The first segment that holds one of their pivots.
+    first_pivots: usize,
+    bytes: usize,
+}
+
+/// How many blocks a thread of `ilu_apply` holds in registers.
+pub(super) fn held_blocks(block_size: usize, real: Float) -> usize {
+    (300 / (block_size * block_size * real.bytes())).clamp(1, 4)
+}
+
+impl Factors {
+    pub(super) fn new(context: &mut Context, plan: &FactorPlan) -> DeviceResult<Self> {
+        let block_bytes = plan.block_size.pow(2) * context.real.bytes();
+        let limit = context.engine.gpu.binding_bytes();
+        let (mut segments, mut start, mut used) = (Vec::new(), 0, 0);
+        for (index, tile) in plan.tiles.iter().enumerate() {
+            let bytes = (tile.slots().len() * block_bytes)
+                .max(tile.rows().len() * 24)
+                .max(size_of_val(&tile.updates[..]) + tile.rows().len() * 8);
+            if used + bytes > limit && index > start {
+                segments.push(Segment::new(context, plan, start..index)?);
+                (start, used) = (index, 0);
+            }
+            used += bytes;
+        }
+        segments.push(Segment::new(context, plan, start..plan.tiles.len())?);
+
+        let mut runs = Vec::new();
+        for stage in &plan.stages {
+            for (index, segment) in segments.iter().enumerate() {
+                let all = &segment.tile_range;
+                for part in pieces(stage.start.max(all.start)..stage.end.min(all.end), MAX_DISPATCH) {
+                    let tiles = &plan.tiles[part.clone()];
+                    let first_pivot =
+                        tiles.iter().flat_map(|tile| &tile.updates).map(|update| update[2] as usize).min();
+                    let bytes = |tile: &Tile| {
+                        tile.slots().len() * (block_bytes + 4)
+                            + tile.rows().len() * (12 + 2 * block_bytes / plan.block_size)
+                    };
+                    runs.push(Run {
+                        segment: index,
+                        tiles: part.start - all.start..part.end - all.start,
+                        first_pivots: first_pivot
+                            .map_or(index, |slot| segments.partition_point(|segment| segment.slots.end <= slot)),
+                        bytes: tiles.iter().map(bytes).sum(),
+                    });
+                }
+            }
+        }
+        Ok(Self { block_size: plan.block_size, is_coupled: plan.is_coupled(), segments, runs })
+    }
+
+    fn gather(&self, context: &mut Context, a: &Matrix) {
+        for (segment, source) in
+            self.segments.iter().flat_map(|segment| a.segments.iter().map(move |source| (segment, source)))
+        {
+            let length = segment.slots.len() * self.block_size.pow(2);
+            let (span, groups) = spans(length);
+            context.engine.dispatch(Dispatch {
+                shader: context.shader(Kernel::IluGather).blocks(self.block_size),
+                params: &[length, span, source.entries.start, source.entries.end],
+                reads: &[&segment.sources, &source.values],
+                writes: &[&segment.values],
+                groups,
+                bytes: 2 * length * context.real.bytes() / a.segments.len() + segment.slots.len() * 4,
+            });
+        }
+    }
+
+    /// Applies the updates of `run` whose pivots lie in `pivots`.
+    fn eliminate(&self, context: &mut Context, run: &Run, pivots: Option<&Segment>, finish: bool) {
+        let segment = &self.segments[run.segment];
+        let are_own = pivots.is_some_and(|pivots| std::ptr::eq(pivots, segment));
+        let slots = pivots.map_or(0..0, |pivots| pivots.slots.clone());
+        let other = pivots.filter(|_| !are_own).map_or(&context.nothing, |pivots| &pivots.values);
+        context.engine.dispatch(Dispatch {
+            shader: context.shader(Kernel::IluFactorise).blocks(self.block_size),
+            params: &[run.tiles.start, slots.start, slots.end, are_own.into(), finish.into()],
+            reads: &[&segment.tiles, &segment.rows, &segment.updates, other],
+            writes: &[&segment.values],
+            groups: run.tiles.len(),
+            bytes: 2 * run.bytes,
+        });
+    }
+
+    fn eliminate_with(&self, context: &mut Context, pivots: &Self) {
+        for run in &self.runs {
+            for source in run.first_pivots..=run.segment {
+                self.eliminate(context, run, Some(&pivots.segments[source]), source == run.segment);
+            }
+        }
+    }
+
+    pub(super) fn factorise(&self, context: &mut Context, a: &Matrix) {
+        self.gather(context, a);
+        self.eliminate_with(context, self);
+    }
+
+    pub(super) fn sweep(&self, context: &mut Context, a: &Matrix, previous: Option<&Self>) {
+        self.gather(context, a);
+        match previous {
+            Some(previous) => self.eliminate_with(context, previous),
+            None => self.runs.iter().for_each(|run| self.eliminate(context, run, None, true)),
+        }
+    }
+
+    pub(super) fn apply(&self, context: &mut Context, r: &Vector, z: &Vector) {
+        let held = held_blocks(self.block_size, context.real);
+        let shader = context.shader(Kernel::IluApply).blocks(self.block_size).with([held, self.is_coupled.into()]);
+        let backward = self.runs.iter().rev().filter(|_| self.is_coupled).map(|run| (run, false));
+        for (run, forward) in self.runs.iter().map(|run| (run, true)).chain(backward) {
+            let segment = &self.segments[run.segment];
+            context.engine.dispatch(Dispatch {
+                shader,
+                params: &[run.tiles.start, forward.into()],
+                reads: &[&context.state, &segment.tiles, &segment.rows, &segment.columns, &segment.values, &r.buffer],
+                writes: &[&z.buffer],
+                groups: run.tiles.len(),
+                bytes: if self.is_coupled { 0 } else { run.bytes },
+            });
+        }
+    }
+}
+
+impl Segment {
+    fn new(context: &mut Context, plan: &FactorPlan, tile_range: Range<usize>) -> DeviceResult<Self> {
+        const WHAT: &str = "a tile of the factors";
+        let (engine, tiles) = (&mut context.engine, &plan.tiles[tile_range.clone()]);
+        let (first, last) = (&tiles[0], &tiles[tiles.len() - 1]);
+        let slots = first.first_slot..last.slots().end;
+        let base = |tile: &Tile| (tile.first_slot - slots.start) as u32;
+        let headers: Vec<[u32; 6]> = tiles
+            .iter()
+            .map(|tile| {
+                let (rows, base) = (tile.levels.len(), base(tile));
+                let levels = tile.levels[rows - 1] + 1;
+                [
+                    (tile.first_row - first.first_row) as u32,
+                    rows as u32,
+                    levels,
+                    base,
+                    base + tile.lower[rows],
+                    base + tile.upper[0],
+                ]
+            })
+            .collect();
+        let rows = engine.workers.map(tiles, |tile| {
+            let row = |(row, &cell): (usize, &u32)| {
+                [cell, tile.levels[row], base(tile) + tile.lower[row], base(tile) + tile.upper[row + 1]]
+            };
+            plan.cells[tile.rows()].iter().enumerate().flat_map(row).collect::<Vec<_>>()
+        });
+        let columns = engine.workers.map(tiles, |tile| {
+            let inside = |position: u32| tile.rows().contains(&(position as usize));
+            let column = |&[_, at]: &[u32; 2]| {
+                if inside(at) { at - tile.first_row as u32 } else { OUTSIDE + plan.cells[at as usize] }
+            };
+            tile.links.iter().map(column).collect::<Vec<_>>()
+        });
+        let mut next = (last.rows().end - first.first_row + 1) as u32;
+        let mut update_offsets = vec![next];
+        for tile in tiles {
+            update_offsets.extend(tile.update_offsets[1..].iter().map(|offset| next + 3 * offset));
+            next += 3 * tile.updates.len() as u32;
+        }
+        let mut updates = engine.workers.map(tiles, |tile| {
+            let in_segment =
+                |&[target, left, right]: &[u32; 3]| [target - slots.start as u32, left - slots.start as u32, right];
+            tile.updates.iter().flat_map(in_segment).collect::<Vec<_>>()
+        });
+        updates.insert(0, update_offsets);
+        Ok(Self {
+            tiles: engine.buffer_of(WHAT, &headers)?,
+            rows: engine.buffer_of(WHAT, &rows)?,
+            columns: engine.buffer_of(WHAT, &columns)?,
+            sources: engine.buffer_of(WHAT, &tiles.iter().map(|tile| &tile.sources).collect::<Vec<_>>())?,
+            updates: engine.buffer_of(WHAT, &updates)?,
+            values: engine.buffer(WHAT, slots.len() * plan.block_size.pow(2) * context.real.bytes())?,
+            slots,
+            tile_range,
+        })
+    }
+}

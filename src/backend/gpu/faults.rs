@@ -1,0 +1,105 @@
+//! Catching wgpu's errors and waiting for its callbacks, without touching the device's own handlers.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Poll, Waker};
+
+use crate::DeviceError;
+use crate::backend::{DeviceResult, Task};
+
+/// Errors that may have been raised. A browser tells only later.
+#[derive(Default)]
+pub(super) struct Faults(Vec<Task<'static, ()>>);
+
+impl Faults {
+    /// Runs `calls` inside error scopes. They are never left open over an `await`, where they would
+    /// catch the application's errors.
+    pub fn catch<R>(&mut self, device: &wgpu::Device, calls: impl FnOnce() -> R) -> R {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        let [validation, internal, memory] =
+            [Validation, Internal, OutOfMemory].map(|filter| device.push_error_scope(filter));
+        let result = calls();
+        // A failed allocation comes first, since it is the cause of the others.
+        let caught = [memory.pop(), internal.pop(), validation.pop()];
+        self.0.push(Box::pin(async move {
+            for error in caught {
+                match error.await {
+                    Some(wgpu::Error::OutOfMemory { .. }) => return Err(DeviceError::OutOfMemory),
+                    Some(error) => return Err(DeviceError::Failed(error.to_string())),
+                    None => {}
+                }
+            }
+            Ok(())
+        }));
+        result
+    }
+
+    pub fn append(&mut self, mut other: Self) {
+        self.0.append(&mut other.0);
+    }
+
+    /// The first error so far.
+    pub async fn check(&mut self) -> DeviceResult<()> {
+        for caught in std::mem::take(&mut self.0) {
+            caught.await?;
+        }
+        Ok(())
+    }
+}
+
+/// A buffer's mapping, which has been asked for.
+#[derive(Clone, Default)]
+pub(super) struct Mapping(Arc<Mutex<(Option<bool>, Option<Waker>)>>);
+
+impl Mapping {
+    pub fn request(buffer: &wgpu::Buffer, mode: wgpu::MapMode) -> Self {
+        let mapping = Self::default();
+        let callback = mapping.clone();
+        buffer.map_async(mode, .., move |result| {
+            let waker = {
+                let mut shared = callback.lock();
+                shared.0 = Some(result.is_ok());
+                shared.1.take()
+            };
+            waker.into_iter().for_each(Waker::wake);
+        });
+        mapping
+    }
+
+    fn lock(&self) -> MutexGuard<'_, (Option<bool>, Option<Waker>)> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A native device calls back only while it is polled, so this asks to be polled again at once.
+    /// Sleeping in the driver instead would block the caller's executor, and costs 40 µs to wake.
+    pub async fn done(&self, device: &wgpu::Device) -> DeviceResult<()> {
+        let lost = || DeviceError::Failed("the device was lost".into());
+        std::future::poll_fn(|context| {
+            if self.lock().0.is_none() {
+                // wgpu panics here if the driver reports a lost device.
+                catch_unwind(AssertUnwindSafe(|| device.poll(wgpu::PollType::Poll)))
+                    .map_err(|_| lost())?
+                    .map_err(|_| lost())?;
+            }
+            let mut shared = self.lock();
+            if let Some(mapped) = shared.0 {
+                return Poll::Ready(if mapped { Ok(()) } else { Err(lost()) });
+            }
+            if cfg!(target_family = "wasm") {
+                shared.1 = Some(context.waker().clone());
+            } else {
+                drop(shared);
+                std::thread::yield_now();
+                context.waker().wake_by_ref();
+            }
+            Poll::Pending
+        })
+        .await
+    }
+}
+
+impl From<wgpu::MapRangeError> for DeviceError {
+    fn from(cause: wgpu::MapRangeError) -> Self {
+        Self::Failed(cause.to_string())
+    }
+}

@@ -1,0 +1,255 @@
+//! A matrix on the device: the caller's block CSR as it lies, in segments that each fit one binding.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use wgpu::Buffer;
+
+use super::engine::Dispatch;
+use super::shader::{Float, GROUP, Kernel, Shader};
+use super::wells::Wells;
+use super::{Context, MAX_GROUPS, Vector};
+use crate::DeviceError;
+use crate::backend::DeviceResult;
+use crate::backend::state::{Control, MATRIX_SCALE};
+use crate::matrix::rounding::Rounding;
+use crate::matrix::{Pattern, Values};
+use crate::simd::Real;
+
+/// A few threads walk each row, and a kernel must end long before a display driver resets the GPU.
+const MAX_ROW: usize = 200_000;
+/// Smaller chunks leave the threads waiting for each other more often: 4 MiB costs a quarter more.
+const CHUNK_BYTES: usize = 32 << 20;
+
+/// The size of a staging chunk that suits `pattern`.
+pub(super) fn chunk_bytes(pattern: &Pattern) -> usize {
+    let longest_row = (longest_row(pattern) + 1) * bytes_for_an_entry(pattern);
+    (pattern.columns.len() * bytes_for_an_entry(pattern) + (1 << 16)).min(CHUNK_BYTES).max(longest_row)
+}
+
+fn longest_row(pattern: &Pattern) -> usize {
+    (0..pattern.rows()).map(|row| pattern.entries(row).len()).max().unwrap_or(0)
+}
+
+/// A bound on what one entry takes in any buffer: its block, and the sum of a row that it may be alone in.
+fn bytes_for_an_entry(pattern: &Pattern) -> usize {
+    (pattern.area() + pattern.block_size) * size_of::<f64>()
+}
+
+pub(crate) struct Matrix {
+    pub(super) pattern: Arc<Pattern>,
+    pub(super) pressure: Option<usize>,
+    pub(super) segments: Vec<Segment>,
+    pub(super) wells: Wells,
+}
+
+pub(super) struct Segment {
+    pub rows: Range<usize>,
+    pub entries: Range<usize>,
+    /// See `shaders/spmv_blocked.wgsl`.
+    pub structure: Buffer,
+    /// The blocks and then the row sums, in the working precision.
+    pub values: Buffer,
+    /// The caller's own values, where the working precision is lower and the device has `f64`.
+    exact: Option<Buffer>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Product {
+    Working,
+    /// y = w − Ax in `f64`, from the caller's own values.
+    TrueResidual,
+}
+
+/// How many threads share a row, and how many blocks each takes at a time. Small blocks need
+/// several in flight to cover the memory's latency.
+pub(super) fn row_split(pattern: &Pattern) -> [usize; 2] {
+    let (lanes, unroll) = match pattern.block_size {
+        1 => (2, 4),
+        2 => (4, 2),
+        _ => (8, 1),
+    };
+    [if pattern.columns.len() > 16 * pattern.rows() { 4 * lanes } else { lanes }, unroll]
+}
+
+impl Matrix {
+    pub(super) fn new(
+        context: &mut Context,
+        pattern: &Arc<Pattern>,
+        pressure: Option<usize>,
+        keeps_exact: bool,
+    ) -> DeviceResult<Self> {
+        let longest = longest_row(pattern);
+        if longest > MAX_ROW {
+            return Err(DeviceError::Unsupported(format!(
+                "a row has {longest} blocks, and the limit on a GPU is {MAX_ROW}"
+            )));
+        }
+        let engine = &mut context.engine;
+        let mut segments = Vec::new();
+        for rows in pattern.runs(0..pattern.rows(), (engine.gpu.binding_bytes() - 16) / bytes_for_an_entry(pattern)) {
+            let entries = pattern.entries_of(&rows);
+            let offsets: Vec<u32> =
+                pattern.offsets[rows.start..=rows.end].iter().map(|offset| offset - entries.start as u32).collect();
+            let values = entries.len() * pattern.area();
+            let structure = [&offsets, &vec![0; offsets.len()], &pattern.columns[entries.clone()]];
+            segments.push(Segment {
+                structure: engine.buffer_of("a row of the matrix", &structure)?,
+                values: engine
+                    .buffer("a row of the matrix", (values + rows.len() * pattern.block_size) * context.real.bytes())?,
+                exact: keeps_exact
+                    .then(|| engine.buffer("a row of the matrix", values * size_of::<f64>()))
+                    .transpose()?,
+                rows,
+                entries,
+            });
+        }
+        if segments.len() > MAX_GROUPS {
+            return Err(DeviceError::Unsupported(format!("the matrix needs over {MAX_GROUPS} buffers")));
+        }
+        Ok(Self { pattern: Arc::clone(pattern), pressure, segments, wells: Wells::default() })
+    }
+
+    pub(super) async fn load(&self, context: &mut Context, values: &Values<'_>, scale: f64) -> DeviceResult<()> {
+        if self.segments.iter().any(|segment| segment.exact.is_some()) {
+            context
+                .engine
+                .write(&context.state, size_of::<Control>() + MATRIX_SCALE * size_of::<f64>(), &[scale])
+                .await?;
+        }
+        let rounding = Rounding { scale, pressure: self.pressure.unwrap_or(0), transpose: false };
+        let entries_in_a_chunk = context.engine.staging.chunk_bytes() / bytes_for_an_entry(&self.pattern);
+        for segment in &self.segments {
+            for rows in self.pattern.runs(segment.rows.clone(), entries_in_a_chunk) {
+                match (&segment.exact, context.real) {
+                    (Some(exact), _) => self.round_on_device(context, segment, exact, rows, values).await?,
+                    (None, Float::F32) => self.round_on_host::<f32>(context, segment, rows, values, rounding).await?,
+                    (None, Float::F64) => self.round_on_host::<f64>(context, segment, rows, values, rounding).await?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Where the values of `rows` lie in their segment, in bytes.
+    fn bytes_of<T>(&self, segment: &Segment, rows: &Range<usize>) -> Range<usize> {
+        let (first, values) = (segment.entries.start * self.pattern.area(), self.pattern.values_of(rows));
+        (values.start - first) * size_of::<T>()..(values.end - first) * size_of::<T>()
+    }
+
+    /// Where a segment's row sums start among its values.
+    pub(super) fn row_sums(&self, segment: &Segment) -> usize {
+        segment.entries.len() * self.pattern.area()
+    }
+
+    async fn round_on_device(
+        &self,
+        context: &mut Context,
+        segment: &Segment,
+        exact: &Buffer,
+        rows: Range<usize>,
+        values: &Values<'_>,
+    ) -> DeviceResult<()> {
+        let (pattern, workers) = (&*self.pattern, context.engine.workers.clone());
+        let bytes = self.bytes_of::<f64>(segment, &rows);
+        let fill = |mut outlet: super::staging::Outlet| {
+            let jobs = pattern
+                .jobs_in(rows.clone())
+                .map(|rows| (outlet.take_front(pattern.values_of(&rows).len() * size_of::<f64>()), rows));
+            workers.map(jobs, |(mut outlet, rows)| values.with_rows(rows, |values| outlet.write(values)));
+        };
+        context.engine.upload(&[(exact, bytes.clone())], fill).await?;
+        let groups = rows.len().div_ceil(GROUP / pattern.block_size).min(MAX_GROUPS);
+        let (start, end) = (rows.start - segment.rows.start, rows.end - segment.rows.start);
+        context.engine.dispatch(Dispatch {
+            shader: context.shader(Kernel::RoundMatrix).blocks(pattern.block_size),
+            params: &[start, end, self.row_sums(segment), self.pressure.unwrap_or(0), groups],
+            reads: &[&context.state, &segment.structure, exact],
+            writes: &[&segment.values],
+            groups,
+            bytes: (bytes.len() * 3 / 2).next_multiple_of(1 << 16),
+        });
+        Ok(())
+    }
+
+    async fn round_on_host<T: Real>(
+        &self,
+        context: &mut Context,
+        segment: &Segment,
+        rows: Range<usize>,
+        values: &Values<'_>,
+        rounding: Rounding,
+    ) -> DeviceResult<()> {
+        let (pattern, workers) = (&*self.pattern, context.engine.workers.clone());
+        let blocks = self.bytes_of::<T>(segment, &rows);
+        let sum_at =
+            |row: usize| (self.row_sums(segment) + (row - segment.rows.start) * pattern.block_size) * size_of::<T>();
+        let targets = [(&segment.values, blocks.clone()), (&segment.values, sum_at(rows.start)..sum_at(rows.end))];
+        let fill = |mut sums: super::staging::Outlet| {
+            let mut blocks = sums.take_front(blocks.len());
+            let jobs = pattern.jobs_in(rows).map(|rows| {
+                let (values, unknowns) = (pattern.values_of(&rows).len(), rows.len() * pattern.block_size);
+                (blocks.take_front(values * size_of::<T>()), sums.take_front(unknowns * size_of::<T>()), rows)
+            });
+            workers.map(jobs, |(mut blocks, mut sums, rows)| {
+                // In pieces that stay in the first-level cache: upload memory is slow to write piecemeal.
+                let (mut rounded, mut row_sums) = (Vec::new(), Vec::new());
+                for rows in pattern.runs(rows, 4096 / pattern.area()) {
+                    rounded.resize(pattern.values_of(&rows).len(), T::ZERO);
+                    row_sums.resize(rows.len() * pattern.block_size, T::ZERO);
+                    values.with_rows(rows.clone(), |values| {
+                        rounding.apply(pattern, rows, values, &mut rounded, &mut row_sums)
+                    });
+                    blocks.write(&rounded);
+                    sums.write(&row_sums);
+                }
+            });
+        };
+        context.engine.upload(&targets, fill).await
+    }
+
+    pub(super) fn multiply(&self, context: &mut Context, kind: Product, x: &Vector, y: &Vector, w: &Vector) {
+        let (size, is_residual) = (self.pattern.block_size, kind == Product::TrueResidual);
+        let well_terms = self.wells.apply(context, size, x);
+        let [lanes, unroll] = row_split(&self.pattern);
+        let pressure = self.pressure.filter(|_| !is_residual).unwrap_or(size);
+        let shader = Shader::new(Kernel::SpmvBlocked, x.float, context.wide).blocks(size).with([
+            lanes,
+            unroll,
+            pressure,
+            is_residual.into(),
+        ]);
+        context.sum_count = 0;
+        for segment in &self.segments {
+            let all_runs = segment.rows.len().div_ceil(GROUP / lanes);
+            let runs = all_runs.div_ceil(MAX_GROUPS / self.segments.len());
+            let groups = all_runs.div_ceil(runs);
+            let values = segment.exact.as_ref().filter(|_| is_residual).unwrap_or(&segment.values);
+            let vectors = if pressure < size { 4 } else { 3 };
+            let numbers = self.row_sums(segment) + vectors * size * segment.rows.len();
+            context.engine.dispatch(Dispatch {
+                shader,
+                params: &[
+                    segment.rows.start,
+                    segment.rows.len(),
+                    runs,
+                    context.sum_count,
+                    self.row_sums(segment),
+                    well_terms.is_some().into(),
+                ],
+                reads: &[
+                    &context.state,
+                    &segment.structure,
+                    values,
+                    well_terms.unwrap_or(&context.nothing),
+                    &x.buffer,
+                    &w.buffer,
+                ],
+                writes: &[&y.buffer, &context.sums],
+                groups,
+                bytes: numbers * x.float.bytes() + (segment.entries.len() + segment.rows.len()) * size_of::<u32>(),
+            });
+            context.sum_count += groups;
+        }
+    }
+}

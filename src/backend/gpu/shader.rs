@@ -1,0 +1,137 @@
+//! The one step that turns the files in `shaders/` into complete WGSL.
+
+use std::fmt::Write;
+
+use strum::VariantArray;
+
+use crate::backend::state::{LAYOUT, PhaseKind, Stop};
+
+/// Threads in a workgroup, as in `shaders/shared/state.wgsl`.
+pub(super) const GROUP: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Float {
+    F32,
+    F64,
+}
+
+impl Float {
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::F32 => 4,
+            Self::F64 => 8,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+        }
+    }
+
+    pub fn encode(self, values: impl IntoIterator<Item = f64>) -> Vec<u8> {
+        match self {
+            Self::F32 => values.into_iter().flat_map(|value| (value as f32).to_ne_bytes()).collect(),
+            Self::F64 => values.into_iter().flat_map(f64::to_ne_bytes).collect(),
+        }
+    }
+
+    pub fn decode(self, bytes: &[u8]) -> impl Iterator<Item = f64> {
+        bytes.chunks_exact(self.bytes()).map(move |value| match self {
+            Self::F32 => bytemuck::pod_read_unaligned::<f32>(value).into(),
+            Self::F64 => bytemuck::pod_read_unaligned(value),
+        })
+    }
+}
+
+macro_rules! kernels {
+    ($($kernel:ident: $file:literal, [$($shared:literal),*], [$($constant:literal),*];)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::VariantArray)]
+        pub(super) enum Kernel {
+            $($kernel),*
+        }
+
+        impl Kernel {
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$kernel => $file),* }
+            }
+
+            fn text(self) -> &'static str {
+                match self {
+                    $(Self::$kernel => concat!(
+                        include_str!("../../../shaders/shared/state.wgsl"),
+                        $(include_str!(concat!("../../../shaders/shared/", $shared, ".wgsl")),)*
+                        include_str!(concat!("../../../shaders/", $file, ".wgsl")),
+                    )),*
+                }
+            }
+
+            fn constants(self) -> &'static [&'static str] {
+                match self { $(Self::$kernel => &[$($constant),*]),* }
+            }
+        }
+    };
+}
+
+// The file, the shared pieces before it, and the constants that make its variants.
+kernels! {
+    Dot: "dot", ["span", "sums"], [];
+    Norm: "norm", ["span", "sums"], [];
+    Axpy: "axpy", ["span"], ["ACCUMULATE"];
+    Custom: "custom", ["span"], [];
+    BicgstabUpdate: "bicgstab_update", ["span", "sums"], [];
+    Scalars: "scalars", ["sums"], [];
+    SpmvBlocked: "spmv_blocked", ["block", "sums"], ["LANES", "UNROLL", "PRESSURE", "RESIDUAL"];
+    RoundMatrix: "round_matrix", [], [];
+    Wells: "wells", [], [];
+    IluGather: "ilu_gather", [], [];
+    IluFactorise: "ilu_factorise", ["block", "tile"], [];
+    IluApply: "ilu_apply", ["block", "tile"], ["HELD", "COUPLED"];
+}
+
+/// One variant of a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Shader {
+    pub kernel: Kernel,
+    pub real: Float,
+    pub wide: Float,
+    /// The input's type, in a kernel that converts.
+    pub source: Float,
+    pub block_size: usize,
+    pub constants: [u32; 4],
+}
+
+impl Shader {
+    pub fn new(kernel: Kernel, real: Float, wide: Float) -> Self {
+        Self { kernel, real, wide, source: real, block_size: 1, constants: [0; 4] }
+    }
+
+    pub fn blocks(self, block_size: usize) -> Self {
+        Self { block_size, ..self }
+    }
+
+    pub fn with<const N: usize>(mut self, constants: [usize; N]) -> Self {
+        self.constants[..N].copy_from_slice(&constants.map(|constant| constant as u32));
+        self
+    }
+
+    pub fn wgsl(&self) -> String {
+        let mut text = String::from(self.kernel.text());
+        let mut line = |line: std::fmt::Arguments| writeln!(text, "{line}").expect("a string takes any text");
+        for (alias, float) in [("Real", self.real), ("Wide", self.wide), ("Source", self.source)] {
+            line(format_args!("alias {alias} = {};", float.name()));
+        }
+        line(format_args!("const WIDE_MAX = {};", if self.wide == Float::F64 { "1e308lf" } else { "3e38f" }));
+        let own = self.kernel.constants().iter().copied().zip(self.constants.map(|value| value as usize));
+        let stops = Stop::VARIANTS.iter().map(|&stop| (stop.into(), stop as usize));
+        let sizes = [("B", self.block_size), ("WIDE_BYTES", self.wide.bytes())];
+        for (name, value) in own.chain(stops).chain(sizes).chain(LAYOUT.iter().copied()) {
+            line(format_args!("const {name} = {value}u;"));
+        }
+        for &phase in PhaseKind::VARIANTS {
+            line(format_args!("const PHASE_{} = {}u;", <&str>::from(phase), phase as u32));
+        }
+        text
+    }
+}

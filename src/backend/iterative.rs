@@ -1,0 +1,105 @@
+//! A back end made of [`Kernels`](super::Kernels): the same step on the GPU and on the CPU.
+
+use super::state::{self, Control, State};
+use super::{Backend, DeviceResult, Exchange, Goal, Observer, Pass, Recipe, Stamp, Step, Task};
+use crate::matrix::rounding::unit_scale;
+use crate::method::{Krylov, Operators};
+use crate::preconditioner::Built;
+use crate::{Precision, Result};
+
+pub(crate) struct Iterative<K: Exchange> {
+    kernels: K,
+    recipe: Recipe,
+    matrix: K::Matrix,
+    preconditioner_matrix: Option<K::Matrix>,
+    preconditioner: Built<K>,
+    method: Krylov<K>,
+    /// Brings the matrix into the range of `f32`.
+    matrix_scale: f64,
+}
+
+impl<K: Exchange> Iterative<K> {
+    pub fn new(mut kernels: K, recipe: Recipe, step: &Step) -> Result<Self> {
+        let pattern = step.matrix.pattern;
+        Ok(Self {
+            matrix: kernels.operator(pattern, recipe.pressure)?,
+            preconditioner_matrix: step
+                .preconditioner_matrix
+                .map(|values| kernels.matrix(values.pattern, recipe.pressure))
+                .transpose()?,
+            preconditioner: Built::new(&mut kernels, &recipe, step)?,
+            method: Krylov::new(&mut kernels, recipe.method, pattern.unknowns())?,
+            kernels,
+            recipe,
+            matrix_scale: 1.0,
+        })
+    }
+
+    fn first_state(&self, step: &Step, goal: Goal) -> (State, f64) {
+        let scale = unit_scale(goal.norm);
+        let steps = |halves: u32| halves / self.method.halves_in_a_step();
+        let mut first = State::default();
+        first.control = Control {
+            min_steps: goal.min_halves.div_ceil(self.method.halves_in_a_step()),
+            max_steps: steps(goal.max_halves).min(self.method.most_steps()),
+            patience: goal.patience,
+            ..Control::default()
+        };
+        // Below its rounding unit the method's own residual says nothing about the true one.
+        let reachable = goal.norm * scale * self.kernels.epsilon();
+        first.scalars[state::TARGET] = (goal.target * scale).max(reachable);
+        first.scalars[state::EPSILON] = self.kernels.epsilon();
+        first.scalars[state::RESIDUAL_SCALE] = scale;
+        first.scalars[state::SOLUTION_SCALE] = self.matrix_scale / scale;
+        first.scalars[state::NORM_SCALE] = unit_scale(step.rhs_norm);
+        (first, scale)
+    }
+}
+
+impl<K: Exchange> Backend for Iterative<K> {
+    fn load<'a>(&'a mut self, step: &'a Step<'a>) -> Task<'a, ()> {
+        Box::pin(async move {
+            if self.recipe.precision != Precision::Double {
+                self.matrix_scale = unit_scale(step.matrix.typical_magnitude());
+            }
+            self.kernels.load_matrix(&mut self.matrix, step.matrix, self.matrix_scale).await?;
+            self.kernels.load_wells(&mut self.matrix, step.wells, self.matrix_scale).await
+        })
+    }
+
+    fn factorise<'a>(&'a mut self, step: &'a Step<'a>) -> Task<'a, Stamp> {
+        Box::pin(async move {
+            if let (Some(matrix), Some(values)) = (&mut self.preconditioner_matrix, step.preconditioner_matrix) {
+                self.kernels.load_matrix(matrix, values, self.matrix_scale).await?;
+            }
+            let source = self.preconditioner_matrix.as_ref().unwrap_or(&self.matrix);
+            self.preconditioner.update(&mut self.kernels, source);
+            self.kernels.stamp()
+        })
+    }
+
+    fn begin<'a>(&'a mut self, step: &'a Step<'a>, guess: Option<&'a [f64]>) -> Task<'a, f64> {
+        Box::pin(self.kernels.begin(&mut self.matrix, step, guess))
+    }
+
+    fn pass<'a>(&'a mut self, step: &'a Step<'a>, goal: Goal, observer: &'a mut Observer<'a>) -> Task<'a, Pass> {
+        Box::pin(async move {
+            let (first, scale) = self.first_state(step, goal);
+            let halves_in_a_step = self.method.halves_in_a_step();
+            self.kernels.start_pass(step, &first, self.method.residual()).await?;
+            let mut operators = Operators { matrix: &mut self.matrix, preconditioner: &mut self.preconditioner };
+            let mut observer = |steps, norm| observer(steps * halves_in_a_step, norm / scale);
+            let end = self.method.run(&mut self.kernels, &mut operators, first, &mut observer).await?;
+            let norm = self.kernels.end_pass(&mut self.matrix, step, end.use_saved).await?;
+            Ok(Pass { halves: end.steps * halves_in_a_step, stop: end.stop, norm })
+        })
+    }
+
+    fn fetch(&mut self, x: &mut [f64]) -> DeviceResult<()> {
+        self.kernels.fetch(x)
+    }
+
+    fn device_bytes(&self) -> u64 {
+        self.kernels.device_bytes()
+    }
+}

@@ -1,0 +1,97 @@
+//! The devices. [`Backend`] is a whole step; [`Kernels`] is what methods are made of.
+
+pub(crate) mod cpu;
+pub(crate) mod gpu;
+mod host_iterate;
+mod iterative;
+mod kernels;
+pub(crate) mod state;
+
+use std::pin::Pin;
+use std::sync::{Arc, OnceLock};
+
+pub(crate) use iterative::Iterative;
+pub(crate) use kernels::{Exchange, Kernels};
+use web_time::Instant;
+
+use crate::matrix::Values;
+use crate::matrix::wells::WellSet;
+use crate::workers::Workers;
+use crate::{DeviceError, Method, Ordering, Precision, Preconditioner};
+
+pub(crate) type DeviceResult<T> = Result<T, DeviceError>;
+
+/// wgpu's objects, and so our futures, are `Send` everywhere but on the web.
+#[cfg(not(target_family = "wasm"))]
+pub(crate) type Task<'a, T> = Pin<Box<dyn Future<Output = DeviceResult<T>> + Send + 'a>>;
+#[cfg(target_family = "wasm")]
+pub(crate) type Task<'a, T> = Pin<Box<dyn Future<Output = DeviceResult<T>> + 'a>>;
+
+/// When the device got past some point, once the host has learnt of it.
+pub(crate) type Stamp = Arc<OnceLock<Instant>>;
+
+/// Hears the half iterations done in a pass and the residual norm; returns whether to go on.
+pub(crate) type Observer<'a> = dyn FnMut(u32, f64) -> bool + Send + 'a;
+
+/// One way to solve, with nothing left on `auto`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Recipe {
+    pub method: Method,
+    pub preconditioner: Preconditioner,
+    pub ordering: Ordering,
+    pub precision: Precision,
+    pub sweeps: u32,
+    /// The unknown that behaves like a pressure, if there is one.
+    pub pressure: Option<usize>,
+}
+
+/// The numbers of one solve, borrowed until it ends.
+pub(crate) struct Step<'a> {
+    pub matrix: &'a Values<'a>,
+    pub wells: &'a Arc<WellSet>,
+    pub rhs: &'a [f64],
+    pub rhs_norm: f64,
+    /// What the preconditioner is built from, if not `matrix`.
+    pub preconditioner_matrix: Option<&'a Values<'a>>,
+    pub weights: Option<&'a [f64]>,
+    pub workers: &'a Workers,
+}
+
+/// What one pass of a method is to achieve.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Goal {
+    /// The true residual norm at the start.
+    pub norm: f64,
+    pub target: f64,
+    pub min_halves: u32,
+    pub max_halves: u32,
+    /// Give up after this many half iterations without a new best residual.
+    pub patience: u32,
+}
+
+/// What it did achieve.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pass {
+    pub halves: u32,
+    pub stop: state::Stop,
+    /// The true residual norm of the new iterate.
+    pub norm: f64,
+}
+
+/// A device that is set up for one pattern and one recipe. It holds an iterate, which it improves
+/// pass by pass. The verdict is not its to give.
+pub(crate) trait Backend: wgpu::WasmNotSend {
+    /// Takes over the step's matrix and wells.
+    fn load<'a>(&'a mut self, step: &'a Step<'a>) -> Task<'a, ()>;
+    /// Builds the preconditioner from what was loaded.
+    fn factorise<'a>(&'a mut self, step: &'a Step<'a>) -> Task<'a, Stamp>;
+    /// Takes over the right-hand side and the first iterate, and returns the true residual norm.
+    fn begin<'a>(&'a mut self, step: &'a Step<'a>, guess: Option<&'a [f64]>) -> Task<'a, f64>;
+    fn pass<'a>(&'a mut self, step: &'a Step<'a>, goal: Goal, observer: &'a mut Observer<'a>) -> Task<'a, Pass>;
+    /// Writes the iterate of the last pass.
+    fn fetch(&mut self, x: &mut [f64]) -> DeviceResult<()>;
+    /// The bytes that it holds on a GPU.
+    fn device_bytes(&self) -> u64 {
+        0
+    }
+}

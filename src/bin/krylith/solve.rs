@@ -1,0 +1,106 @@
+//! `krylith solve` and `krylith demo`: one system, once or repeatedly.
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use krylith::{Error, Options, OwnedMatrix, Phase, Report, Solver, System, io};
+
+use crate::arguments::{Demo, Single, Solve};
+use crate::output::{self, Record};
+use crate::wells::WellFile;
+
+struct Problem {
+    name: String,
+    matrix: OwnedMatrix,
+    rhs: Vec<f64>,
+    guess: Option<Vec<f64>>,
+    wells: WellFile,
+    read: Duration,
+}
+
+pub fn from_files(arguments: &Solve) -> anyhow::Result<bool> {
+    let Solve { matrix: path, rhs, guess, wells, single, .. } = arguments;
+    let inputs: Vec<_> = [rhs, guess, wells].into_iter().flatten().chain([path]).collect();
+    output::check_paths(single.output.as_ref(), &single.reporting, &inputs)?;
+    let solver = solver(single)?;
+    let start = Instant::now();
+    let matrix = io::read_matrix(path, arguments.block_size)?;
+    let vector = |path| output::read_vector_for(path, &matrix);
+    let rhs = rhs.as_deref().map_or_else(|| Ok(matrix.times(&vec![1.0; matrix.rows()])), vector)?;
+    let guess = guess.as_deref().map(vector).transpose()?;
+    let wells = WellFile::read(wells.as_deref(), matrix.block_size)?;
+    run(solver, &Problem { name: path.display().to_string(), matrix, rhs, guess, wells, read: start.elapsed() }, single)
+}
+
+pub fn generated(Demo { field, single }: &Demo) -> anyhow::Result<bool> {
+    output::check_paths(single.output.as_ref(), &single.reporting, &[])?;
+    let solver = solver(single)?;
+    let start = Instant::now();
+    let (matrix, rhs) = field.reservoir()?.system(0);
+    run(
+        solver,
+        &Problem { name: "demo".into(), matrix, rhs, guess: None, wells: WellFile::default(), read: start.elapsed() },
+        single,
+    )
+}
+
+/// A repeated step stands for a simulator's, which comes by the thousand.
+fn solver(single: &Single) -> anyhow::Result<Solver> {
+    single.solver.solver(if single.repeat.is_some() { Options::default().expected_steps } else { 1 })
+}
+
+/// The report, whether it converged or not.
+pub fn report_of(outcome: krylith::Result<Report>) -> krylith::Result<Report> {
+    match outcome {
+        Err(Error::NotConverged(report)) => Ok(*report),
+        other => other,
+    }
+}
+
+fn run(mut solver: Solver, problem: &Problem, single: &Single) -> anyhow::Result<bool> {
+    let wells = problem.wells.wells();
+    let system = System::new(problem.matrix.view()?).wells(&wells);
+    let mut x = vec![0.0; problem.rhs.len()];
+    let mut records = Vec::new();
+    for _ in 0..=single.repeat.unwrap_or(0) {
+        let system = problem.guess.iter().fold(system, |system, guess| {
+            x.copy_from_slice(guess);
+            system.from_guess()
+        });
+        let report = report_of(solver.solve(system, &problem.rhs, &mut x))?;
+        records.push(Record::new(&problem.name, report, problem.read));
+    }
+    if let Some(path) = &single.output {
+        io::write_vector(path, &x)?;
+    }
+    output::write_files(&single.reporting, &records)?;
+    let record = with_medians(&records);
+    if single.reporting.json {
+        record.print_json()?;
+    } else {
+        let (size, cells, blocks) =
+            (problem.matrix.block_size, problem.matrix.block_rows(), problem.matrix.columns.len());
+        writeln!(std::io::stderr(), "{cells} cells, {blocks} blocks of {size}×{size}\n{record}")
+            .context("standard error")?;
+    }
+    Ok(record.report.converged)
+}
+
+/// The last solve, with the warm-up's one-off times and the median of each other one.
+fn with_medians(records: &[Record]) -> Record {
+    let (first, repeats) = records.split_first().expect("there was a solve");
+    let Some(mut record) = repeats.last().cloned() else {
+        return first.clone();
+    };
+    for (phase, milliseconds) in &mut record.ms {
+        let mut times: Vec<f64> = repeats.iter().filter_map(|record| record.ms.get(phase)).copied().collect();
+        times.sort_by(f64::total_cmp);
+        *milliseconds = (times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2.0;
+    }
+    for phase in [Phase::Open, Phase::Analyse] {
+        record.set(phase, first.report.times.get(phase));
+    }
+    record.set("first-step", first.report.times.get(Phase::Step));
+    record
+}

@@ -1,0 +1,54 @@
+//! A block-sparse linear solver for any GPU and for the CPU.
+//!
+//! Make one [`Solver`] and give it each new system. It analyses a pattern once, notices when the
+//! pattern changes, and calls an answer converged only if the true residual in `f64` says so.
+//!
+//! ```
+//! use krylith::{Matrix, Options, Solver};
+//!
+//! // Two cells with two unknowns each, as block CSR with row-major blocks.
+//! let (row_offsets, columns) = ([0, 2, 4], [0, 1, 0, 1]);
+//! let mut values = [
+//!     4.0, 1.0, 0.0, 4.0,   -1.0, 0.0, 0.0, -1.0,
+//!     -1.0, 0.0, 0.0, -1.0,   4.0, 0.0, 1.0, 4.0,
+//! ];
+//! let (b, mut x) = ([4.0, 3.0, 3.0, 4.0], [0.0; 4]);
+//!
+//! let mut solver = Solver::new(Options { tolerance: 1e-10, ..Options::default() })?;
+//! let report = solver.solve(Matrix::from_bsr(2, &row_offsets, &columns, &values)?, &b, &mut x)?;
+//! assert!(report.reduction <= 1e-10 && (x[0] - 1.0).abs() < 1e-9);
+//!
+//! // New values on the same pattern need no new analysis.
+//! values[0] = 5.0;
+//! solver.solve(Matrix::from_bsr(2, &row_offsets, &columns, &values)?, &b, &mut x)?;
+//! # Ok::<(), krylith::Error>(())
+//! ```
+//!
+//! [`System`] adds wells, a guess and other particulars of one solve. [`Gpu`] shares an
+//! application's device, and [`Solver::solve_async`] solves without blocking.
+
+#![warn(missing_docs)]
+
+mod backend;
+mod error;
+pub mod generate;
+#[cfg(feature = "io")]
+pub mod io;
+pub mod logging;
+mod matrix;
+mod method;
+mod plan;
+mod preconditioner;
+mod simd;
+mod solver;
+mod workers;
+
+pub use backend::gpu::{DeviceInfo, Gpu, devices};
+pub use error::{DeviceError, Error, InputError, Place, Result};
+pub use matrix::{Assembler, Index, Indices, MAX_BLOCK_SIZE, Matrix, OwnedMatrix, SegmentMatrix, Well};
+pub use solver::{
+    BackendKind, Method, Monitor, Options, Ordering, Phase, Precision, Preconditioner, Progress, Report, Solver,
+    Statistics, Status, Summary, System, Times,
+};
+/// The version of wgpu that a shared device must come from.
+pub use wgpu;

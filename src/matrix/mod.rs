@@ -1,0 +1,20 @@
+//! The caller's matrices and wells. They are validated here, once; inner code trusts the types.
+
+pub(crate) mod block;
+mod indices;
+mod owned;
+mod pattern;
+pub(crate) mod residual;
+pub(crate) mod rounding;
+mod structure;
+mod values;
+mod view;
+pub(crate) mod wells;
+
+pub use indices::{Index, Indices};
+pub use owned::OwnedMatrix;
+pub(crate) use pattern::Pattern;
+pub(crate) use structure::Structure;
+pub(crate) use values::Values;
+pub use view::{Assembler, MAX_BLOCK_SIZE, Matrix};
+pub use wells::{SegmentMatrix, Well};

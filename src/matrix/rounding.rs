@@ -1,0 +1,75 @@
+//! What makes a matrix safe to round to `f32`: an exact scale, and the difference form.
+//!
+//! The pressure entries of a row nearly cancel, and rounding them destroys what is left. So the
+//! product is taken as Σⱼ aᵢⱼ (pⱼ − pᵢ) + sᵢ pᵢ, with the row sum sᵢ formed in `f64`. That suits
+//! the pressure alone: the other unknowns can change their meaning from cell to cell.
+
+use std::ops::Range;
+
+use super::block::{blocks, blocks_mut, cells_mut};
+use super::{Pattern, Values};
+use crate::simd::{Real, for_block_size, prefetch_beyond};
+
+/// The power of two that brings `magnitude` near 1. Scaling by it is exact.
+pub(crate) fn unit_scale(magnitude: f64) -> f64 {
+    if magnitude > 0.0 && magnitude.is_finite() {
+        2f64.powi(-(magnitude.log2().floor() as i32).clamp(-1000, 1000))
+    } else {
+        1.0
+    }
+}
+
+/// How well each kind of unknown behaves like a pressure: the mean share of a row's entries that
+/// is left when they are summed. Diffusion leaves nearly nothing; transport and storage leave much.
+pub(crate) fn row_sum_shares(values: &Values) -> Vec<f64> {
+    let (pattern, size) = (values.pattern, values.pattern.block_size);
+    let coupled = (0..pattern.rows()).step_by(pattern.rows() / 2000 + 1).filter(|&row| pattern.entries(row).len() > 1);
+    let (mut shares, mut sampled) = (vec![0.0; size], 0.0);
+    for row in coupled {
+        sampled += 1.0;
+        values.with_rows(row..row + 1, |values| {
+            for (unknown, share) in shares.iter_mut().enumerate() {
+                let equation = |equation| values[equation * size + unknown..].iter().step_by(size * size);
+                let left: f64 = (0..size).map(|index| equation(index).sum::<f64>().abs()).sum();
+                let whole: f64 = (0..size).flat_map(equation).map(|value| value.abs()).sum();
+                *share += if whole > 0.0 { left / whole } else { 1.0 };
+            }
+        });
+    }
+    shares.iter().map(|share| if sampled > 0.0 { share / sampled } else { 1.0 }).collect()
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Rounding {
+    pub scale: f64,
+    /// The unknown whose row sums are wanted.
+    pub pressure: usize,
+    /// Store each block column by column.
+    pub transpose: bool,
+}
+
+impl Rounding {
+    /// Scales and rounds the `values` of `rows`, and forms their row sums. Twin of `round_matrix.wgsl`.
+    pub fn apply<T: Real>(self, pattern: &Pattern, rows: Range<usize>, values: &[f64], out: &mut [T], sums: &mut [T]) {
+        for_block_size!(pattern.block_size, B => {
+            let (given, out) = (blocks::<f64, B>(values), blocks_mut::<T, B>(out));
+            let first = pattern.offsets[rows.start] as usize;
+            let pressure = self.pressure.min(B - 1);
+            for (row, sums) in rows.zip(cells_mut::<T, B>(sums)) {
+                let entries = pattern.entries(row);
+                let entries = entries.start - first..entries.end - first;
+                let mut sum = [0.0; B];
+                for (block, out) in given[entries.clone()].iter().zip(&mut out[entries]) {
+                    prefetch_beyond(block);
+                    for r in 0..B {
+                        sum[r] += block[r][pressure];
+                        for c in 0..B {
+                            out[r][c] = T::of(if self.transpose { block[c][r] } else { block[r][c] } * self.scale);
+                        }
+                    }
+                }
+                *sums = sum.map(|sum| T::of(sum * self.scale));
+            }
+        })
+    }
+}

@@ -1,0 +1,67 @@
+//! Wells: terms −CᵀD⁻¹B of the operator that stay out of the matrix's pattern.
+
+mod dense;
+mod prepared;
+mod segments;
+
+pub(crate) use prepared::{PreparedWell, WellSet};
+
+use super::{Index, Indices};
+
+/// One well, in the caller's own arrays. It adds −CᵀD⁻¹B to the operator.
+///
+/// `b` and `c` hold one row-major (well equations × block size) block for each entry of `cells`;
+/// C is not transposed. Cells may come in any order and repeat, and wells may share cells.
+#[derive(Clone, Copy, Debug)]
+pub struct Well<'a> {
+    cells: Indices<'a>,
+    b: &'a [f64],
+    c: &'a [f64],
+    d: WellMatrix<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum WellMatrix<'a> {
+    Dense(&'a [f64]),
+    Inverse(&'a [f64]),
+    Segmented { segments: Indices<'a>, d: SegmentMatrix<'a> },
+}
+
+/// The D of a multisegment well: block CSR over its segments, not inverted.
+#[derive(Clone, Copy, Debug)]
+pub struct SegmentMatrix<'a> {
+    equations: usize,
+    offsets: Indices<'a>,
+    columns: Indices<'a>,
+    values: &'a [f64],
+}
+
+impl<'a> SegmentMatrix<'a> {
+    /// Borrows block-CSR arrays with row-major blocks of `equations` × `equations`.
+    pub fn new(equations: usize, row_offsets: &'a [impl Index], columns: &'a [impl Index], values: &'a [f64]) -> Self {
+        Self { equations, offsets: Index::indices(row_offsets), columns: Index::indices(columns), values }
+    }
+}
+
+impl<'a> Well<'a> {
+    /// A standard well with the square, row-major matrix `d`.
+    pub fn standard(cells: &'a [impl Index], b: &'a [f64], c: &'a [f64], d: &'a [f64]) -> Self {
+        Self { cells: Index::indices(cells), b, c, d: WellMatrix::Dense(d) }
+    }
+
+    /// A standard well whose D is already inverted, as OPM Flow hands it over.
+    pub fn with_inverse(cells: &'a [impl Index], b: &'a [f64], c: &'a [f64], d_inverse: &'a [f64]) -> Self {
+        Self { cells: Index::indices(cells), b, c, d: WellMatrix::Inverse(d_inverse) }
+    }
+
+    /// A multisegment well. `segments` names the segment of each entry of `cells`.
+    pub fn multisegment(
+        cells: &'a [impl Index],
+        segments: &'a [impl Index],
+        b: &'a [f64],
+        c: &'a [f64],
+        d: SegmentMatrix<'a>,
+    ) -> Self {
+        Self { cells: Index::indices(cells), b, c, d: WellMatrix::Segmented { segments: Index::indices(segments), d } }
+    }
+}

@@ -1,0 +1,226 @@
+//! Wells checked and brought into one form, whatever their kind.
+
+use super::dense::{add_product, inverse};
+use super::segments::{self, Factors, Link, SparseRows};
+use super::{SegmentMatrix, Well, WellMatrix};
+use crate::InputError;
+use crate::simd::Real;
+use crate::workers::Workers;
+
+/// A dense inverse of this size takes seconds.
+const MAX_DENSE_EQUATIONS: usize = 2048;
+
+/// One step's wells.
+#[derive(Default)]
+pub(crate) struct WellSet {
+    pub block_size: usize,
+    pub wells: Vec<PreparedWell>,
+}
+
+/// CᵀD⁻¹B x is: t = Σ `gather` · x over each segment's perforations, then the `links`, then
+/// `scatter`ᵀ · t for each perforation. A standard well has one segment and no links.
+pub(crate) struct PreparedWell {
+    pub equations: usize,
+    pub segments: usize,
+    /// The segment and the cell of each perforation, in rising order.
+    pub perforations: Vec<[u32; 2]>,
+    /// B with the segment's pivot already applied.
+    pub gather: Vec<f64>,
+    /// C.
+    pub scatter: Vec<f64>,
+    pub links: Vec<Link>,
+}
+
+impl WellSet {
+    pub fn prepare(wells: &[Well], block_size: usize, cells: usize, workers: &Workers) -> Result<Self, InputError> {
+        let prepared = workers.map(wells, |well| well.prepare(block_size, cells));
+        let named = prepared
+            .into_iter()
+            .enumerate()
+            .map(|(well, prepared)| prepared.map_err(|cause| InputError::Well { well, cause }));
+        let wells = named.filter_map(Result::transpose).collect::<Result<_, _>>()?;
+        Ok(Self { block_size, wells })
+    }
+
+    /// Hands `add` each term of Σ CᵀD⁻¹B x with its scalar row, in a fixed order.
+    pub fn apply<T: Real>(&self, x: &[T], workers: &Workers, mut add: impl FnMut(usize, f64)) {
+        let size = self.block_size;
+        let terms = workers.map(self.wells.chunks(32), |wells| {
+            let mut terms = Vec::new();
+            wells.iter().for_each(|well| well.apply(size, x, &mut terms));
+            terms
+        });
+        self.rows().zip(terms.into_iter().flatten()).for_each(|(row, term)| add(row, term));
+    }
+
+    /// The scalar rows of each perforation.
+    pub fn rows(&self) -> impl Iterator<Item = usize> {
+        let cells = self.wells.iter().flat_map(|well| &well.perforations);
+        cells.flat_map(|&[_, cell]| cell as usize * self.block_size..(cell as usize + 1) * self.block_size)
+    }
+}
+
+impl PreparedWell {
+    fn apply<T: Real>(&self, size: usize, x: &[T], terms: &mut Vec<f64>) {
+        let area = self.equations * size;
+        let mut t = vec![0.0; self.segments * self.equations];
+        for (&[segment, cell], block) in self.perforations.iter().zip(self.gather.chunks_exact(area)) {
+            let x = &x[cell as usize * size..][..size];
+            for (t, row) in t[segment as usize * self.equations..].iter_mut().zip(block.chunks_exact(size)) {
+                *t += row.iter().zip(x).map(|(b, x)| b * x.wide()).sum::<f64>();
+            }
+        }
+        segments::apply_links(&self.links, self.equations, &mut t);
+        for (&[segment, _], block) in self.perforations.iter().zip(self.scatter.chunks_exact(area)) {
+            let t = &t[segment as usize * self.equations..];
+            terms.extend((0..size).map(|c| block.chunks_exact(size).zip(t).map(|(row, t)| row[c] * t).sum::<f64>()));
+        }
+    }
+}
+
+impl Well<'_> {
+    /// `None` for a well that adds nothing.
+    fn prepare(&self, size: usize, cell_count: usize) -> Result<Option<PreparedWell>, String> {
+        let (equations, d_values) = match self.d {
+            WellMatrix::Dense(d) | WellMatrix::Inverse(d) if d.len().isqrt().pow(2) != d.len() => {
+                return Err(format!("D has {} entries, which is no square matrix", d.len()));
+            }
+            WellMatrix::Dense(d) | WellMatrix::Inverse(d) => (d.len().isqrt(), d),
+            WellMatrix::Segmented { d, .. } => (d.equations, d.values),
+        };
+        if equations > MAX_DENSE_EQUATIONS {
+            return Err(format!("it has {equations} equations, over the limit of {MAX_DENSE_EQUATIONS}"));
+        }
+        let cells = in_range(self.cells, cell_count, "cell")?;
+        for (name, values) in [("B", self.b), ("C", self.c)] {
+            if values.len() != cells.len() * equations * size {
+                let (found, perforations) = (values.len(), cells.len());
+                return Err(format!("{name} has {found} entries, not {perforations} blocks of {equations}×{size}"));
+            }
+        }
+        for (name, values) in [("B", self.b), ("C", self.c), ("D", d_values)] {
+            if let Some(at) = values.iter().position(|value| !value.is_finite()) {
+                return Err(format!("entry {at} of {name} is {}", values[at]));
+            }
+        }
+        if cells.is_empty() || equations == 0 {
+            return Ok(None);
+        }
+        let blocks = Blocks { size, equations, cells: &cells, b: self.b, c: self.c };
+        let well = match self.d {
+            WellMatrix::Inverse(inverse) => blocks.standard(inverse.to_vec()),
+            WellMatrix::Dense(d) => blocks.standard(inverse(d, equations).ok_or("D is singular")?),
+            WellMatrix::Segmented { segments, d } => {
+                let rows = d.rows()?;
+                if segments.len() != cells.len() {
+                    return Err(format!("it has {} cells but {} segment numbers", cells.len(), segments.len()));
+                }
+                let segments = in_range(segments, rows.len(), "segment")?;
+                match segments::factorise(&rows, equations) {
+                    Some(factors) => blocks.with_factors(&segments, factors),
+                    None => blocks.as_one_segment(&segments, &rows)?,
+                }
+            }
+        };
+        let finite = well.gather.iter().all(|value| value.is_finite());
+        if finite { Ok(Some(well)) } else { Err("D⁻¹B overflows".into()) }
+    }
+}
+
+fn in_range(indices: crate::Indices, count: usize, what: &str) -> Result<Vec<u32>, String> {
+    let narrowed = indices.narrowed();
+    match narrowed.iter().position(|&index| index as usize >= count) {
+        Some(at) => Err(format!("it names {what} {}, but there are {count}", indices.get(at))),
+        None => Ok(narrowed),
+    }
+}
+
+impl SegmentMatrix<'_> {
+    fn rows(&self) -> Result<SparseRows, String> {
+        let (offsets, area) = (self.offsets.narrowed(), self.equations.pow(2));
+        let ends = (offsets.first().copied(), offsets.last().map(|&end| end as usize));
+        if ends != (Some(0), Some(self.columns.len())) || !offsets.is_sorted() {
+            return Err("the row offsets of D must rise from 0 to the number of its blocks".into());
+        }
+        if self.values.len() != self.columns.len() * area {
+            return Err(format!("D has {} values for {} blocks", self.values.len(), self.columns.len()));
+        }
+        let columns = in_range(self.columns, offsets.len() - 1, "segment")?;
+        let mut rows = vec![std::collections::BTreeMap::new(); offsets.len() - 1];
+        for (row, range) in rows.iter_mut().zip(offsets.windows(2)) {
+            for entry in range[0] as usize..range[1] as usize {
+                let sums = row.entry(columns[entry] as usize).or_insert_with(|| vec![0.0; area]);
+                sums.iter_mut().zip(&self.values[entry * area..]).for_each(|(sum, value)| *sum += value);
+            }
+        }
+        Ok(rows)
+    }
+}
+
+/// A well's perforations, checked.
+#[derive(Clone, Copy)]
+struct Blocks<'a> {
+    size: usize,
+    equations: usize,
+    cells: &'a [u32],
+    b: &'a [f64],
+    c: &'a [f64],
+}
+
+impl Blocks<'_> {
+    fn standard(self, d_inverse: Vec<f64>) -> PreparedWell {
+        self.with_factors(&vec![0; self.cells.len()], Factors { pivot_inverses: vec![d_inverse], links: Vec::new() })
+    }
+
+    fn with_factors(self, segments: &[u32], factors: Factors) -> PreparedWell {
+        let area = self.equations * self.size;
+        let mut order: Vec<usize> = (0..self.cells.len()).collect();
+        order.sort_by_key(|&at| (segments[at], self.cells[at]));
+        let mut gather = vec![0.0; self.b.len()];
+        for (out, &at) in gather.chunks_exact_mut(area).zip(&order) {
+            add_product(
+                out,
+                1.0,
+                &factors.pivot_inverses[segments[at] as usize],
+                &self.b[at * area..][..area],
+                self.size,
+            );
+        }
+        PreparedWell {
+            equations: self.equations,
+            segments: factors.pivot_inverses.len(),
+            perforations: order.iter().map(|&at| [segments[at], self.cells[at]]).collect(),
+            gather,
+            scatter: order.iter().flat_map(|&at| &self.c[at * area..][..area]).copied().collect(),
+            links: factors.links,
+        }
+    }
+
+    /// Inverts D as a whole, which can pivot between segments.
+    fn as_one_segment(self, segments: &[u32], rows: &SparseRows) -> Result<PreparedWell, String> {
+        let (each, equations) = (self.equations, rows.len() * self.equations);
+        if equations > MAX_DENSE_EQUATIONS {
+            return Err(format!(
+                "D is singular, or needs pivoting between segments and has over {MAX_DENSE_EQUATIONS} rows"
+            ));
+        }
+        let mut d = vec![0.0; equations * equations];
+        for (row, blocks) in rows.iter().enumerate() {
+            for (column, block) in blocks {
+                for (line, values) in block.chunks_exact(each).enumerate() {
+                    d[(row * each + line) * equations + column * each..][..each].copy_from_slice(values);
+                }
+            }
+        }
+        let area = each * self.size;
+        let widened = |blocks: &[f64]| {
+            let mut wide = vec![0.0; blocks.len() * rows.len()];
+            for (at, block) in blocks.chunks_exact(area).enumerate() {
+                wide[(at * rows.len() + segments[at] as usize) * area..][..area].copy_from_slice(block);
+            }
+            wide
+        };
+        let (b, c) = (widened(self.b), widened(self.c));
+        Ok(Blocks { equations, b: &b, c: &c, ..self }.standard(inverse(&d, equations).ok_or("D is singular")?))
+    }
+}

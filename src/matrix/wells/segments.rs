@@ -1,0 +1,116 @@
+//! Block LU of a multisegment well's D, in the form that one workgroup can apply.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::dense::{add_product, inverse, product};
+
+/// For each segment, its blocks by column.
+pub(super) type SparseRows = Vec<BTreeMap<usize, Vec<f64>>>;
+
+/// `t[target] −= block · t[source]`. Links of one level are independent, apart from those with one target.
+#[derive(Clone, Debug)]
+pub(crate) struct Link {
+    pub level: u32,
+    pub target: u32,
+    pub source: u32,
+    pub block: Vec<f64>,
+}
+
+/// D⁻¹ t is: multiply each segment of t by its `pivot_inverses` block, then apply the `links` in order.
+pub(super) struct Factors {
+    pub pivot_inverses: Vec<Vec<f64>>,
+    pub links: Vec<Link>,
+}
+
+pub(super) fn apply_links(links: &[Link], size: usize, t: &mut [f64]) {
+    for link in links {
+        for (equation, row) in link.block.chunks_exact(size).enumerate() {
+            let source = &t[link.source as usize * size..][..size];
+            t[link.target as usize * size + equation] -= row.iter().zip(source).map(|(a, t)| a * t).sum::<f64>();
+        }
+    }
+}
+
+/// `None` if D needs pivoting between segments, or is singular.
+pub(super) fn factorise(d: &SparseRows, size: usize) -> Option<Factors> {
+    let mut rows = d.clone();
+    for (row, blocks) in d.iter().enumerate() {
+        for other in blocks.keys().copied().chain([row]) {
+            rows[other].entry(row).or_insert_with(|| vec![0.0; size * size]);
+        }
+    }
+    let mut pivot_inverses = vec![Vec::new(); rows.len()];
+    let mut lower: Vec<Vec<(usize, Vec<f64>)>> = vec![Vec::new(); rows.len()];
+    let (mut level, mut links) = (vec![0; rows.len()], Vec::new());
+    let mut backward = Vec::new();
+    let mut left: BTreeSet<usize> = (0..rows.len()).collect();
+    while !left.is_empty() {
+        for pivot in independent_pivots(&rows, &left) {
+            left.remove(&pivot);
+            let mut upper = std::mem::take(&mut rows[pivot]);
+            let pivot_inverse = inverse(&upper.remove(&pivot)?, size)?;
+            upper.values_mut().for_each(|block| *block = product(&pivot_inverse, block, size));
+            for &row in upper.keys() {
+                let multiplier = rows[row].remove(&pivot)?;
+                for (&column, block) in &upper {
+                    let target = rows[row].entry(column).or_insert_with(|| vec![0.0; size * size]);
+                    add_product(target, -1.0, &multiplier, block, size);
+                }
+                lower[row].push((pivot, multiplier));
+                level[row] = level[row].max(level[pivot] + 1);
+            }
+            for (source, block) in std::mem::take(&mut lower[pivot]) {
+                let block = product(&pivot_inverse, &block, size);
+                links.push(Link { level: level[pivot], target: pivot as u32, source: source as u32, block });
+            }
+            backward.extend(upper.into_iter().map(|(source, block)| (pivot, source, block)));
+            pivot_inverses[pivot] = pivot_inverse;
+        }
+    }
+    let top = level.iter().max().copied().unwrap_or(0);
+    links.extend(backward.into_iter().map(|(target, source, block)| Link {
+        level: 2 * top - level[target],
+        target: target as u32,
+        source: source as u32,
+        block,
+    }));
+    links.sort_by_key(|link| (link.level, link.target));
+    let factors = Factors { pivot_inverses, links };
+    is_accurate(d, &factors, size).then_some(factors)
+}
+
+/// Unconnected segments with few neighbours. Taking every other segment of a chain, and not just
+/// its end, gives a well of n segments log n levels instead of n.
+fn independent_pivots(rows: &SparseRows, left: &BTreeSet<usize>) -> Vec<usize> {
+    let fewest = left.iter().map(|&row| rows[row].len()).min().unwrap_or(0);
+    let mut taken = BTreeSet::new();
+    // From the far end, since the top segment's own block often needs the others to be regular.
+    for &row in left.iter().rev() {
+        let waits = row == 0 && left.len() > 1;
+        if !waits && rows[row].len() <= fewest + 1 && !rows[row].keys().any(|other| taken.contains(other)) {
+            taken.insert(row);
+        }
+    }
+    if taken.is_empty() { left.last().into_iter().copied().collect() } else { taken.into_iter().collect() }
+}
+
+/// Whether a trial solve leaves a residual of rounding size in every equation. The true residual
+/// rests on these factors, so a bad pivot must not go unseen.
+fn is_accurate(d: &SparseRows, factors: &Factors, size: usize) -> bool {
+    let row_products = |x: &[f64], term: fn(f64) -> f64| -> Vec<f64> {
+        let equation = |row: usize| {
+            let blocks = d[row / size].iter();
+            let terms =
+                blocks.flat_map(|(column, block)| block[row % size * size..].iter().zip(&x[column * size..][..size]));
+            terms.map(|(a, x)| term(a * x)).sum()
+        };
+        (0..x.len()).map(equation).collect()
+    };
+    let trial: Vec<f64> = (0..d.len() * size).map(|index| 1.0 + (index as f64).sin() / 2.0).collect();
+    let rhs = row_products(&trial, |term| term);
+    let pivots = factors.pivot_inverses.iter().zip(rhs.chunks_exact(size));
+    let mut solution: Vec<f64> = pivots.flat_map(|(pivot, rhs)| product(pivot, rhs, 1)).collect();
+    apply_links(&factors.links, size, &mut solution);
+    let (found, scales) = (row_products(&solution, |term| term), row_products(&trial, f64::abs));
+    found.iter().zip(&rhs).zip(&scales).all(|((found, rhs), scale)| (found - rhs).abs() <= 1e-12 * scale)
+}

@@ -1,0 +1,116 @@
+//! Restarts a back end's method from the true residual until that meets the target.
+//!
+//! This is what makes an `f32` method give `f64` answers, and what recovers from a breakdown.
+
+use crate::Status;
+use crate::backend::state::Stop;
+use crate::backend::{Backend, DeviceResult, Goal, Step};
+
+/// Hears the half iterations done in the whole solve and the residual norm; returns whether to go on.
+pub(crate) type Listener<'a> = dyn FnMut(u32, f64) -> bool + Send + 'a;
+
+/// The best iterate of a solve, over all its passes and back ends.
+pub(crate) struct Refinement<'a> {
+    /// The caller's array. It is written only with a verified, better iterate.
+    x: &'a mut [f64],
+    /// Otherwise the best iterate is zero.
+    x_is_best: bool,
+    /// The true residual norm of the best iterate.
+    pub norm: f64,
+    pub first_norm: Option<f64>,
+    pub halves: u32,
+    target: f64,
+    min_halves: u32,
+    max_halves: u32,
+    listener: &'a mut Listener<'a>,
+}
+
+/// A pass may raise the residual and the next one more than make up for it, but not for long.
+const MOST_FRUITLESS_PASSES: u32 = 3;
+
+impl<'a> Refinement<'a> {
+    pub fn new(
+        x: &'a mut [f64],
+        is_guess: bool,
+        target: f64,
+        halves: (u32, u32),
+        listener: &'a mut Listener<'a>,
+    ) -> Self {
+        let (min_halves, max_halves) = halves;
+        Self {
+            x,
+            x_is_best: is_guess,
+            norm: f64::INFINITY,
+            first_norm: None,
+            halves: 0,
+            target,
+            min_halves,
+            max_halves,
+            listener,
+        }
+    }
+
+    /// Starts `backend` from the best iterate.
+    pub async fn begin(&mut self, backend: &mut dyn Backend, step: &Step<'_>) -> DeviceResult<()> {
+        self.norm = backend.begin(step, self.x_is_best.then_some(self.x)).await?;
+        if !self.norm.is_finite() && self.x_is_best {
+            // A guess so large that its residual overflows is no use.
+            self.x_is_best = false;
+            self.norm = backend.begin(step, None).await?;
+        }
+        self.first_norm.get_or_insert(self.norm);
+        Ok(())
+    }
+
+    /// A pass gives up after `patience` half iterations without a new best residual.
+    pub async fn run(&mut self, backend: &mut dyn Backend, step: &Step<'_>, patience: u32) -> DeviceResult<Status> {
+        let (mut current, mut fruitless, mut target) = (self.norm, 0, self.target);
+        let mut stop = Stop::Running;
+        loop {
+            let given_up = fruitless == MOST_FRUITLESS_PASSES || stop == Stop::Stalled || !current.is_finite();
+            if self.norm <= self.target
+                && (self.halves >= self.min_halves || current == 0.0 || given_up || self.halves >= self.max_halves)
+            {
+                return Ok(Status::Converged);
+            } else if stop == Stop::Cancelled {
+                return Ok(Status::Cancelled);
+            } else if self.halves >= self.max_halves {
+                return Ok(Status::IterationLimit);
+            } else if given_up {
+                return Ok(if stop == Stop::Breakdown || !current.is_finite() {
+                    Status::Breakdown
+                } else {
+                    Status::Stalled
+                });
+            }
+            let done = self.halves;
+            let (min_halves, max_halves) = (self.min_halves.saturating_sub(done), self.max_halves - done);
+            let goal = Goal { norm: current, target, min_halves, max_halves, patience };
+            let mut observer = |halves, norm| (self.listener)(done + halves, norm);
+            let pass = backend.pass(step, goal, &mut observer).await?;
+            (current, stop) = (pass.norm, pass.stop);
+            self.halves += pass.halves;
+            if pass.halves == 0 && stop == Stop::Limit {
+                // Half an iteration is left, and this method takes whole ones.
+                self.max_halves = self.halves;
+            }
+            let progress = if stop == Stop::Limit { 0.995 } else { 0.9 };
+            fruitless = if current < progress * self.norm { 0 } else { fruitless + 1 };
+            if current < self.norm {
+                backend.fetch(self.x)?;
+                (self.norm, self.x_is_best) = (current, true);
+            }
+            if stop == Stop::Reached {
+                // The method's residual ran ahead of the true one, so aim lower.
+                target = 0.7 * self.target;
+            }
+        }
+    }
+
+    /// Leaves the best iterate in the caller's array.
+    pub fn finish(self) {
+        if !self.x_is_best {
+            self.x.fill(0.0);
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! The orderings. Each comes down to a sequence of tiles, which one workgroup or thread sweeps.
+
+use std::ops::Range;
+
+use super::{Groups, strength, tiles};
+use crate::Ordering;
+use crate::matrix::{Pattern, Values};
+use crate::workers::{Workers, pieces};
+
+/// An elimination order, cut into tiles, and the couplings that the factors keep.
+pub(crate) struct Tiling {
+    /// The cells of each tile, in the order of elimination.
+    pub(super) tiles: Groups,
+    /// Runs of tiles that do not depend on each other.
+    pub(super) stages: Vec<Range<usize>>,
+    pub(super) couplings: Couplings,
+}
+
+pub(super) enum Couplings {
+    All,
+    /// Those inside a tile. Where a row has unusually many, the strongest.
+    Inside {
+        strengths: Vec<f32>,
+    },
+    None,
+}
+
+impl Tiling {
+    pub fn new(ordering: Ordering, values: &Values, capacity: usize, workers: &Workers) -> Self {
+        let pattern = values.pattern;
+        match ordering {
+            Ordering::None => Self::coupled(pattern, natural(pattern, capacity)),
+            Ordering::Levels => Self::coupled(pattern, cut(Groups::of_positions(&levels(pattern)), capacity)),
+            Ordering::Colors => Self::coupled(pattern, cut(Groups::of_positions(&colors(pattern)), capacity)),
+            Ordering::Tiles | Ordering::Auto => {
+                let strengths = strength::strengths(values, workers);
+                Self::independent(tiles::grow(pattern, &strengths, capacity, workers), Couplings::Inside { strengths })
+            }
+        }
+    }
+
+    /// No couplings at all, which makes the factorisation block Jacobi.
+    pub fn diagonal(pattern: &Pattern, capacity: usize) -> Self {
+        Self::independent(natural(pattern, capacity), Couplings::None)
+    }
+
+    fn independent(tiles: Groups, couplings: Couplings) -> Self {
+        Self { stages: std::iter::once(0..tiles.len()).collect(), tiles, couplings }
+    }
+
+    /// Moves each tile to the first stage after all earlier tiles that it is coupled with.
+    fn coupled(pattern: &Pattern, tiles: Groups) -> Self {
+        let mut tile_of = vec![0; pattern.rows()];
+        for (tile, cells) in tiles.iter().enumerate() {
+            cells.iter().for_each(|&cell| tile_of[cell as usize] = tile);
+        }
+        let stage_of = schedule(tiles.len(), |tile| {
+            tiles.get(tile).iter().flat_map(|&cell| pattern.neighbours(cell as usize)).map(|(_, other)| tile_of[other])
+        });
+        let stages = Groups::of_positions(&stage_of);
+        let cells = stages
+            .items
+            .iter()
+            .zip(0..)
+            .flat_map(|(&old, new)| tiles.get(old as usize).iter().map(move |&cell| (new, cell)));
+        Self {
+            tiles: Groups::new(tiles.len(), cells),
+            stages: stages.offsets.windows(2).map(|ends| ends[0] as usize..ends[1] as usize).collect(),
+            couplings: Couplings::All,
+        }
+    }
+}
+
+/// The first level at which each node can be eliminated. Nodes that are linked, in either
+/// direction, keep their order, so the levels serve the backward sweep too.
+pub(super) fn schedule<I: Iterator<Item = usize>>(nodes: usize, links: impl Fn(usize) -> I) -> Vec<u32> {
+    let mut level = vec![0; nodes];
+    for node in 0..nodes {
+        let own =
+            links(node).filter(|&other| other < node).fold(level[node], |own: u32, other| own.max(level[other] + 1));
+        level[node] = own;
+        links(node).filter(|&other| other > node).for_each(|other| level[other] = level[other].max(own + 1));
+    }
+    level
+}
+
+fn natural(pattern: &Pattern, capacity: usize) -> Groups {
+    let ends = pieces(0..pattern.rows(), capacity).map(|tile| tile.end as u32);
+    Groups { offsets: [0].into_iter().chain(ends).collect(), items: (0..pattern.rows() as u32).collect() }
+}
+
+fn levels(pattern: &Pattern) -> Vec<u32> {
+    schedule(pattern.rows(), |row| pattern.neighbours(row).map(|(_, column)| column))
+}
+
+/// Greedy colouring: the lowest colour that no earlier neighbour has.
+fn colors(pattern: &Pattern) -> Vec<u32> {
+    let rows = 0..pattern.rows();
+    let above = rows
+        .clone()
+        .flat_map(|row| pattern.neighbours(row).filter(move |at| at.1 > row).map(move |at| (at.1 as u32, row as u32)));
+    let above = Groups::new(pattern.rows(), above);
+    let (mut color, mut taken_by) = (vec![0u32; pattern.rows()], vec![usize::MAX; pattern.rows() + 1]);
+    for row in rows {
+        let left = pattern.neighbours(row).map(|(_, column)| column).filter(|&column| column < row);
+        left.chain(above.get(row).iter().map(|&other| other as usize))
+            .for_each(|other| taken_by[color[other] as usize] = row);
+        color[row] = taken_by.iter().take_while(|&&taker| taker == row).count() as u32;
+    }
+    color
+}
+
+/// Cuts large sets into tiles and merges runs of small ones, so that a long chain of rows does not
+/// cost a stage for each.
+fn cut(sets: Groups, capacity: usize) -> Groups {
+    let mut offsets = vec![0];
+    let mut open = capacity;
+    for ends in sets.offsets.windows(2) {
+        let set = ends[0] as usize..ends[1] as usize;
+        if open + set.len() <= capacity {
+            open += set.len();
+            offsets.pop();
+            offsets.push(ends[1]);
+        } else {
+            open = set.len();
+            offsets.extend(pieces(set, capacity).map(|tile| tile.end as u32));
+        }
+    }
+    Groups { offsets, items: sets.items }
+}

@@ -1,0 +1,88 @@
+//! Tiles grown along the strongest couplings, so that little is lost by cutting them apart.
+
+use std::collections::BTreeSet;
+
+use super::Groups;
+use crate::matrix::Pattern;
+use crate::workers::Workers;
+
+/// Strengths are ranked in this many steps, eight to a factor of two.
+const RANKS: u32 = 256;
+
+/// The cells of each tile of at most `capacity`, in natural order.
+pub(super) fn grow(pattern: &Pattern, strengths: &[f32], capacity: usize, workers: &Workers) -> Groups {
+    let mut clusters = Clusters { parent: (0..pattern.rows() as u32).collect(), size: vec![1; pattern.rows()] };
+    for (a, b) in strongest_first(pattern, strengths, workers) {
+        clusters.join(a, b, capacity as u32);
+    }
+    // Best fit, since small clusters would each leave most of a workgroup idle.
+    let (mut tile_of, mut tiles) = (vec![u32::MAX; pattern.rows()], 0);
+    let mut room: BTreeSet<(u32, u32)> = BTreeSet::new();
+    for cell in 0..pattern.rows() {
+        let root = clusters.root(cell as u32) as usize;
+        if tile_of[root] == u32::MAX {
+            let size = clusters.size[root];
+            let (free, tile) = room.range((size, 0)..).next().copied().unwrap_or((capacity as u32, tiles));
+            tiles += u32::from(!room.remove(&(free, tile)));
+            if free > size {
+                room.insert((free - size, tile));
+            }
+            tile_of[root] = tile;
+        }
+        tile_of[cell] = tile_of[root];
+    }
+    Groups::of_positions(&tile_of)
+}
+
+/// Each coupled pair of cells once. Equal ranks keep their natural order, and so their locality.
+fn strongest_first(
+    pattern: &Pattern,
+    strengths: &[f32],
+    workers: &Workers,
+) -> impl Iterator<Item = (u32, u32)> + use<> {
+    let rank = |strength: f32| (2f32.to_bits() >> 20).saturating_sub(strength.to_bits() >> 20).min(RANKS - 1);
+    let parts = workers.map(pattern.runs(0..pattern.rows(), 1 << 15), |rows| {
+        let (mut pairs, mut ranks) = (Vec::new(), Vec::new());
+        for row in rows {
+            for (entry, column) in pattern.neighbours(row) {
+                if column > row || (strengths[entry] == 0.0 && pattern.find(column, row).is_none()) {
+                    pairs.push((row as u32, column as u32));
+                    ranks.push(rank(strengths[entry]));
+                }
+            }
+        }
+        let ranked = Groups::new(RANKS as usize, ranks.iter().zip(0..).map(|(&rank, at)| (rank, at)));
+        (ranked.items.iter().map(|&at| pairs[at as usize]).collect::<Vec<_>>(), ranked.offsets)
+    });
+    let mut pairs = Vec::with_capacity(parts.iter().map(|part| part.0.len()).sum());
+    for rank in 0..RANKS as usize {
+        parts.iter().for_each(|(part, at)| pairs.extend(&part[at[rank] as usize..at[rank + 1] as usize]));
+    }
+    pairs.into_iter()
+}
+
+/// Union–find with a cap on the size of a set.
+struct Clusters {
+    parent: Vec<u32>,
+    size: Vec<u32>,
+}
+
+impl Clusters {
+    fn root(&mut self, mut cell: u32) -> u32 {
+        while self.parent[cell as usize] != cell {
+            let grandparent = self.parent[self.parent[cell as usize] as usize];
+            self.parent[cell as usize] = grandparent;
+            cell = grandparent;
+        }
+        cell
+    }
+
+    fn join(&mut self, a: u32, b: u32, capacity: u32) {
+        let (a, b) = (self.root(a) as usize, self.root(b) as usize);
+        if a != b && self.size[a] + self.size[b] <= capacity {
+            let (large, small) = if self.size[a] >= self.size[b] { (a, b) } else { (b, a) };
+            self.parent[small] = large as u32;
+            self.size[large] += self.size[small];
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Everything that is kept for one pattern.
+
+use std::sync::Mutex;
+
+use super::System;
+use super::backends::Backends;
+use super::choice::Choice;
+use crate::InputError;
+use crate::matrix::Structure;
+use crate::workers::Workers;
+
+pub(super) struct Analysis {
+    pub matrix: Structure,
+    pub preconditioner_matrix: Option<Structure>,
+    /// Room for each matrix's values, where they cannot be used in place.
+    pub spare: [Mutex<Vec<f64>>; 2],
+    /// Made at the first step that iterates.
+    pub choice: Option<Choice>,
+    pub backends: Backends,
+}
+
+impl Analysis {
+    pub fn new(system: &System, workers: &Workers) -> Result<Self, InputError> {
+        Ok(Self {
+            matrix: Structure::analyse(&system.matrix, workers)?,
+            preconditioner_matrix: system
+                .preconditioner_matrix
+                .map(|matrix| Structure::analyse(&matrix, workers))
+                .transpose()?,
+            spare: Default::default(),
+            choice: None,
+            backends: Backends::default(),
+        })
+    }
+
+    pub fn describes(&self, system: &System, workers: &Workers) -> bool {
+        self.matrix.describes(&system.matrix, workers)
+            && match (&self.preconditioner_matrix, &system.preconditioner_matrix) {
+                (Some(structure), Some(matrix)) => structure.describes(matrix, workers),
+                (known, given) => known.is_none() && given.is_none(),
+            }
+    }
+}

@@ -1,0 +1,108 @@
+//! The back ends that are set up for one pattern, and one attempt at a step on one of them.
+
+use web_time::Instant;
+
+use super::choice::Attempt;
+use super::drift::Drift;
+use crate::backend::{self, Backend, Step};
+use crate::method::refinement::Refinement;
+use crate::{Gpu, Ordering, Phase, Preconditioner, Result, Status, Times};
+
+/// How much of the last solve's work still holds.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Reuse {
+    Nothing,
+    Preconditioner,
+    /// Only the right-hand side is new.
+    Everything,
+}
+
+struct Ready {
+    attempt: Attempt,
+    backend: Box<dyn Backend>,
+    holds: Reuse,
+    drift: Drift,
+}
+
+/// The first choice and the latest rescue, so that a hard step does not cost the next an analysis.
+#[derive(Default)]
+pub(super) struct Backends([Option<Ready>; 2]);
+
+pub(super) struct Run<'a> {
+    pub attempt: Attempt,
+    pub is_rescue: bool,
+    pub gpu: Option<&'a Gpu>,
+    pub reuse: Reuse,
+    /// Half iterations without a new best residual after which to give up.
+    pub patience: u32,
+}
+
+impl Backends {
+    /// The values that the back ends hold are no longer the caller's.
+    pub fn values_changed(&mut self) {
+        self.0.iter_mut().flatten().for_each(|ready| ready.holds = ready.holds.min(Reuse::Preconditioner));
+    }
+
+    pub fn forget_gpu(&mut self) {
+        self.0.iter_mut().for_each(|slot| drop(slot.take_if(|ready| ready.attempt.on_gpu)));
+    }
+
+    pub fn device_bytes(&self) -> u64 {
+        self.0.iter().flatten().map(|ready| ready.backend.device_bytes()).sum()
+    }
+
+    fn ready(&mut self, run: &Run, step: &Step, times: &mut Times) -> Result<&mut Ready> {
+        let slot = &mut self.0[usize::from(run.is_rescue)];
+        let Attempt { on_gpu, recipe } = run.attempt;
+        let from_values = recipe.ordering == Ordering::Tiles || recipe.preconditioner == Preconditioner::Cpr;
+        let mut drift = Drift::new(if on_gpu { 400.0 } else { 60.0 });
+        match slot.take().filter(|ready| ready.attempt == run.attempt) {
+            Some(ready) if from_values && run.reuse == Reuse::Nothing && ready.drift.is_due() => {
+                drift = ready.drift;
+                drift.replanned();
+            }
+            Some(ready) => return Ok(slot.insert(ready)),
+            None => {}
+        }
+        let start = Instant::now();
+        let backend = match run.gpu.filter(|_| on_gpu) {
+            Some(gpu) => backend::gpu::backend(gpu, recipe, step)?,
+            None => backend::cpu::backend(recipe, step)?,
+        };
+        times.add(Phase::Analyse, start.elapsed());
+        Ok(slot.insert(Ready { attempt: run.attempt, backend, holds: Reuse::Nothing, drift }))
+    }
+
+    pub async fn run(
+        &mut self,
+        run: &Run<'_>,
+        step: &Step<'_>,
+        refinement: &mut Refinement<'_>,
+        times: &mut Times,
+    ) -> Result<Status> {
+        let ready = self.ready(run, step, times)?;
+        // Until the work is done the back end holds nothing, in case this future is dropped.
+        let reuse = run.reuse.min(std::mem::replace(&mut ready.holds, Reuse::Nothing));
+        let (backend, start) = (&mut *ready.backend, Instant::now());
+        if reuse < Reuse::Everything {
+            backend.load(step).await?;
+        }
+        let loaded = Instant::now();
+        let stamp = if reuse == Reuse::Nothing { Some(backend.factorise(step).await?) } else { None };
+        ready.holds = Reuse::Everything;
+        refinement.begin(backend, step).await?;
+        let (first_norm, first_halves) = (refinement.norm, refinement.halves);
+        let status = refinement.run(backend, step, run.patience).await?;
+
+        let factorised = stamp.as_ref().and_then(|stamp| stamp.get()).copied().unwrap_or(loaded);
+        times.add(Phase::Upload, loaded - start);
+        if stamp.is_some() {
+            times.add(Phase::Factorise, factorised - loaded);
+        }
+        times.add(Phase::Iterate, factorised.elapsed());
+        if status == Status::Converged && reuse == Reuse::Nothing && refinement.halves > first_halves {
+            ready.drift.record(refinement.halves - first_halves, (first_norm / refinement.norm).log10());
+        }
+        Ok(status)
+    }
+}

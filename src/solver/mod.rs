@@ -1,0 +1,126 @@
+//! The public solver.
+
+mod analysis;
+mod backends;
+mod choice;
+mod drift;
+mod options;
+mod placement;
+mod report;
+mod statistics;
+mod step;
+mod system;
+
+pub use options::{BackendKind, Method, Options, Ordering, Precision, Preconditioner};
+pub use report::{Phase, Progress, Report, Status, Times};
+pub use statistics::{Statistics, Summary};
+pub use system::{Monitor, System};
+
+use self::analysis::Analysis;
+use self::backends::Reuse;
+use self::placement::Placement;
+use crate::workers::Workers;
+use crate::{Gpu, InputError, Result};
+
+/// Below this many stored values, waking other threads costs more than they save.
+const SMALL_SYSTEM: usize = 120_000;
+
+/// Solves one system after another, and keeps what depends on the pattern between them.
+///
+/// A repeated step allocates no buffers. A native solver is `Send`.
+pub struct Solver {
+    options: Options,
+    workers: Workers,
+    placement: Placement,
+    analysis: Option<Analysis>,
+    statistics: Statistics,
+}
+
+impl Solver {
+    /// Checks the options. A GPU is opened only when a solve first needs one.
+    pub fn new(options: Options) -> Result<Self, InputError> {
+        options.check()?;
+        let workers = Workers::new(options.threads)?;
+        Ok(Self { options, workers, placement: Placement::Unopened, analysis: None, statistics: Statistics::default() })
+    }
+
+    /// A solver that uses `gpu`, and opens no other.
+    pub fn with_gpu(gpu: &Gpu, options: Options) -> Result<Self, InputError> {
+        Ok(Self { placement: Placement::Open(gpu.clone()), ..Self::new(options)? })
+    }
+
+    /// Solves for `x`, starting from zero unless the system says [`System::from_guess`].
+    ///
+    /// `Ok` means that the true residual meets the tolerance. With
+    /// [`Error::NotConverged`](crate::Error::NotConverged), `x` holds the best finite iterate.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn solve<'a>(&mut self, system: impl Into<System<'a>>, rhs: &[f64], x: &mut [f64]) -> Result<Report> {
+        let system = system.into();
+        self.workers_for(&system).clone().enter(|| pollster::block_on(self.solve_async(system, rhs, x)))
+    }
+
+    /// [`solve`](Self::solve) without blocking, on any executor or polled once for each frame.
+    ///
+    /// The future does a slice of the work at each poll. Dropping it cancels the solve, and the
+    /// solver stays usable.
+    pub async fn solve_async<'a>(
+        &mut self,
+        system: impl Into<System<'a>>,
+        rhs: &[f64],
+        x: &mut [f64],
+    ) -> Result<Report> {
+        let system = system.into();
+        self.analysis.iter_mut().for_each(|analysis| analysis.backends.values_changed());
+        self.step(system, rhs, x, if system.keep_preconditioner { Reuse::Preconditioner } else { Reuse::Nothing }).await
+    }
+
+    /// Solves for each pair of right-hand side and solution, with one upload and one preconditioner.
+    /// It stops at the first error.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn solve_many<'a, 'b>(
+        &mut self,
+        system: impl Into<System<'a>>,
+        pairs: impl IntoIterator<Item = (&'b [f64], &'b mut [f64])>,
+    ) -> Result<Vec<Report>> {
+        let (system, mut reports) = (system.into(), Vec::new());
+        for (rhs, x) in pairs {
+            reports.push(if reports.is_empty() {
+                self.solve(system, rhs, x)?
+            } else {
+                self.workers_for(&system)
+                    .clone()
+                    .enter(|| pollster::block_on(self.step(system, rhs, x, Reuse::Everything)))?
+            });
+        }
+        Ok(reports)
+    }
+
+    /// The options in force.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// Changes the options. The analysis is kept as far as it still holds: a new tolerance or
+    /// iteration limit costs nothing.
+    pub fn set_options(&mut self, options: Options) -> Result<(), InputError> {
+        options.check()?;
+        if options.threads != self.options.threads {
+            (self.workers, self.analysis) = (Workers::new(options.threads)?, None);
+        }
+        let asks_anew = options.backend != self.options.backend && matches!(self.placement, Placement::CpuOnly);
+        if options.device != self.options.device || asks_anew {
+            (self.placement, self.analysis) = (Placement::Unopened, None);
+        }
+        self.options = options;
+        Ok(())
+    }
+
+    /// Counts and times over this solver's life.
+    pub fn statistics(&self) -> &Statistics {
+        &self.statistics
+    }
+
+    fn workers_for(&self, system: &System) -> &Workers {
+        if system.matrix.stored_values() < SMALL_SYSTEM { &Workers::Serial } else { &self.workers }
+    }
+}

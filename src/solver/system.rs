@@ -1,0 +1,73 @@
+//! A matrix with the particulars of one solve.
+
+use std::ops::ControlFlow;
+
+use crate::{Matrix, Progress, Well};
+
+/// Hears each half iteration, and can cancel the solve. A GPU reports in batches, a little late.
+pub type Monitor<'a> = dyn Fn(Progress) -> ControlFlow<()> + Sync + 'a;
+
+/// A matrix with wells, a guess or other particulars. A plain [`Matrix`] converts into one.
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct System<'a> {
+    pub(super) matrix: Matrix<'a>,
+    pub(super) wells: &'a [Well<'a>],
+    pub(super) from_guess: bool,
+    pub(super) weights: Option<&'a [f64]>,
+    pub(super) preconditioner_matrix: Option<Matrix<'a>>,
+    pub(super) keep_preconditioner: bool,
+    pub(super) monitor: Option<&'a Monitor<'a>>,
+}
+
+impl<'a> From<Matrix<'a>> for System<'a> {
+    fn from(matrix: Matrix<'a>) -> Self {
+        Self::new(matrix)
+    }
+}
+
+impl<'a> System<'a> {
+    /// The system Ax = b, to be solved from zero.
+    pub fn new(matrix: Matrix<'a>) -> Self {
+        Self {
+            matrix,
+            wells: &[],
+            from_guess: false,
+            weights: None,
+            preconditioner_matrix: None,
+            keep_preconditioner: false,
+            monitor: None,
+        }
+    }
+
+    /// Solves (A − Σ CᵀD⁻¹B) x = b. The wells may differ at each solve, with no new analysis.
+    pub fn wells(self, wells: &'a [Well<'a>]) -> Self {
+        Self { wells, ..self }
+    }
+
+    /// Starts from what the solution array holds, instead of from zero.
+    pub fn from_guess(self) -> Self {
+        Self { from_guess: true, ..self }
+    }
+
+    /// CPR's weight for each equation, such as true-IMPES ones, in place of quasi-IMPES weights.
+    pub fn cpr_weights(self, weights: &'a [f64]) -> Self {
+        Self { weights: Some(weights), ..self }
+    }
+
+    /// Builds the preconditioner from another matrix of the same size, with a pattern of its own.
+    pub fn preconditioner_matrix(self, matrix: Matrix<'a>) -> Self {
+        Self { preconditioner_matrix: Some(matrix), ..self }
+    }
+
+    /// Uses the last solve's preconditioner again, if the pattern is the same. The answer is still
+    /// for the new values.
+    pub fn keep_preconditioner(self) -> Self {
+        Self { keep_preconditioner: true, ..self }
+    }
+
+    /// Reports progress to `monitor`, which can cancel.
+    pub fn monitor(self, monitor: &'a Monitor<'a>) -> Self {
+        Self { monitor: Some(monitor), ..self }
+    }
+}
