@@ -1,7 +1,7 @@
 // y = a x + y, or y = a x without ACCUMULATE, where a is the product of two scalars. It also
-// converts: x is of the type Source, and y of the type Real. A workgroup owns a span.
+// converts: x is of the type Stored, and y of the type Real. A workgroup owns a span.
 
-@group(0) @binding(2) var<storage> x: array<Source>;
+@group(0) @binding(2) var<storage> x: array<Stored>;
 @group(0) @binding(3) var<storage, read_write> y: array<Real>;
 
 @compute @workgroup_size(GROUP)

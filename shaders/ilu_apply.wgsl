@@ -15,7 +15,7 @@ struct Params {
 @group(0) @binding(3) var<storage> rows: array<vec4u>;
 // A row of the tile, or OUTSIDE plus a cell. The outside ones come first in each row.
 @group(0) @binding(4) var<storage> columns: array<u32>;
-@group(0) @binding(5) var<storage> values: array<Real>;
+@group(0) @binding(5) var<storage> values: array<Stored>;
 @group(0) @binding(6) var<storage> r: array<Real>;
 @group(0) @binding(7) var<storage, read_write> z: array<Real>;
 

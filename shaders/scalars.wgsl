@@ -72,6 +72,9 @@ fn whole_step(norm: Wide, rho: Wide) {
     if steps - best_step > max(patience, best_step) {
         stop(STALLED);
     }
+    if abs(rho) < Wide(LOST_SHADOW) * before[EPSILON] * norm * before[START_NORM] {
+        stop(BREAKDOWN);
+    }
     state.scalars[RHO] = rho;
     set_coefficient(BETA, rho / before[RHO] * (before[ALPHA] / before[OMEGA]));
 }

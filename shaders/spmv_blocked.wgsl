@@ -20,7 +20,7 @@ struct Params {
 @group(0) @binding(1) var<storage> state: State;
 // rows + 1 offsets of blocks, rows + 1 offsets of well terms, and each block's column.
 @group(0) @binding(2) var<storage> structure: array<u32>;
-@group(0) @binding(3) var<storage> values: array<Real>;
+@group(0) @binding(3) var<storage> values: array<Stored>;
 @group(0) @binding(4) var<storage> well_terms: array<Real>;
 @group(0) @binding(5) var<storage> x: array<Real>;
 @group(0) @binding(6) var<storage> w: array<Real>;
@@ -82,7 +82,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
                 let r = min(lane + k * LANES, B - 1u);
                 weight[k] = w[first + r];
                 if PRESSURE < B {
-                    product[k] = values[params.row_sums + row * B + r] * own_pressure;
+                    product[k] = Real(values[params.row_sums + row * B + r]) * own_pressure;
                 }
             }
             share = lane_share(row, lane, own_pressure);

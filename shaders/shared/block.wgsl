@@ -8,7 +8,7 @@ alias Block = array<Real, AREA>;
 fn load_block(slot: u32) -> Block {
     var block: Block;
     for (var k = 0u; k < AREA; k++) {
-        block[k] = values[slot * AREA + k];
+        block[k] = Real(values[slot * AREA + k]);
     }
     return block;
 }

@@ -1,7 +1,8 @@
 // The stop flag and the scalars of the running method, as in `src/backend/state.rs`.
 //
-// Every shader is preceded by the aliases Real (the working precision) and Wide (the highest that
-// the device has), the block size B, and its own constants: see `src/backend/gpu/shader.rs`.
+// Every shader is preceded by the aliases Stored (matrices and factors), Real (vectors) and Wide
+// (the highest precision in use), the block size B, and its own constants: see
+// `src/backend/gpu/shader.rs`.
 
 struct State {
     stop: u32,

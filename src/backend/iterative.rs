@@ -72,8 +72,9 @@ impl<K: Exchange> Backend for Iterative<K> {
             if let (Some(matrix), Some(values)) = (&mut self.preconditioner_matrix, step.preconditioner_matrix) {
                 self.kernels.load_matrix(matrix, values, self.matrix_scale).await?;
             }
-            let source = self.preconditioner_matrix.as_ref().unwrap_or(&self.matrix);
-            self.preconditioner.update(&mut self.kernels, source);
+            self.preconditioner
+                .update(&mut self.kernels, &mut self.matrix, self.preconditioner_matrix.as_ref(), step)
+                .await?;
             self.kernels.stamp()
         })
     }

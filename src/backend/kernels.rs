@@ -8,7 +8,8 @@ use super::state::{Phase, Scalar, State};
 use super::{DeviceResult, Stamp, Step};
 use crate::matrix::wells::WellSet;
 use crate::matrix::{Pattern, Values};
-use crate::plan::FactorPlan;
+use crate::plan::{FactorPlan, Hierarchy};
+use crate::preconditioner::multigrid::Cycle;
 
 /// A call only queues its work, and does nothing once the state's stop flag is set. Errors show at
 /// the next call of [`Exchange`] that waits. "Sums" are left for the next [`Kernels::scalars`].
@@ -18,6 +19,7 @@ pub(crate) trait Kernels: WasmNotSend + 'static {
     /// In the working precision, with its wells.
     type Matrix: WasmNotSendSync;
     type Factors: WasmNotSendSync;
+    type Multigrid: WasmNotSendSync;
 
     /// The most rows in a tile.
     fn tile_rows(&self) -> usize;
@@ -31,6 +33,7 @@ pub(crate) trait Kernels: WasmNotSend + 'static {
         self.matrix(pattern, pressure)
     }
     fn factors(&mut self, plan: &Arc<FactorPlan>) -> DeviceResult<Self::Factors>;
+    fn multigrid(&mut self, hierarchy: &Arc<Hierarchy>, cycle: &Cycle) -> DeviceResult<Self::Multigrid>;
 
     fn copy(&mut self, from: &Self::Vector, to: &mut Self::Vector);
     /// Sum: a·b.
@@ -67,6 +70,22 @@ pub(crate) trait Kernels: WasmNotSend + 'static {
     fn chow_patel_sweep(&mut self, a: &Self::Matrix, previous: Option<&Self::Factors>, next: &mut Self::Factors);
     /// z = M⁻¹ r.
     fn ilu_apply(&mut self, factors: &Self::Factors, r: &Self::Vector, z: &mut Self::Vector);
+
+    /// Finds the weights unless they are given, and from them every level's matrix and smoother.
+    fn refresh_multigrid(
+        &mut self,
+        m: &mut Self::Multigrid,
+        a: &Self::Matrix,
+        row_sums: &Self::Vector,
+        weights: &mut Self::Vector,
+        are_given: bool,
+    );
+    /// Runs the cycle on the weighted residual. The pressure correction p stays in `m`.
+    fn pressure_cycle(&mut self, m: &mut Self::Multigrid, weights: &Self::Vector, r: &Self::Vector);
+    /// out = r − A p.
+    fn pressure_residual(&mut self, m: &Self::Multigrid, r: &Self::Vector, out: &mut Self::Vector);
+    /// z = z + p.
+    fn add_pressure(&mut self, m: &Self::Multigrid, z: &mut Self::Vector);
 }
 
 /// The traffic between host and device, and the iterate, which is kept in the highest precision at hand.
@@ -80,7 +99,14 @@ pub(crate) trait Exchange: Kernels {
     fn batch_steps(&self) -> (u32, u32);
     fn device_bytes(&self) -> u64;
 
-    /// Sets `a` to `values` times `scale`, and clears the stop flag.
+    /// Sets `vector` to `values` times `scale`.
+    fn load_vector(
+        &mut self,
+        vector: &mut Self::Vector,
+        values: &[f64],
+        scale: f64,
+    ) -> impl Future<Output = DeviceResult<()>> + WasmNotSend;
+    /// Sets `a` to `values` times `scale`.
     fn load_matrix(
         &mut self,
         a: &mut Self::Matrix,

@@ -40,6 +40,8 @@ pub(crate) struct Recipe {
     pub preconditioner: Preconditioner,
     pub ordering: Ordering,
     pub precision: Precision,
+    /// Iterate in `f64`, whatever the matrix and its factors are stored in.
+    pub wide_vectors: bool,
     pub sweeps: u32,
     /// The unknown that behaves like a pressure, if there is one.
     pub pressure: Option<usize>,

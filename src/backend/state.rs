@@ -46,6 +46,10 @@ named! {
     SCALARS = HESSENBERG + RESTART * RESTART;
 }
 
+/// BiCGStab restarts once the cosine between its residual and the shadow residual is below this many
+/// rounding units. Its coefficients are noise by then, and in `f32` it would wander for ever.
+pub(crate) const LOST_SHADOW: f64 = 8.0;
+
 /// The scalars that travel between host and device.
 pub(crate) const SHARED_SCALARS: usize = COSINES;
 

@@ -3,7 +3,7 @@
 
 use std::array::from_fn;
 
-use crate::simd::Real;
+use crate::simd::{Isa, Quad, Real};
 
 /// `block[column][row]`.
 pub(crate) type Block<T, const B: usize> = [[T; B]; B];
@@ -30,120 +30,172 @@ pub(crate) fn blocks_mut<T, const B: usize>(values: &mut [T]) -> &mut [Block<T, 
 
 /// `B` numbers in registers. The lanes past `B` hold anything.
 #[derive(Clone, Copy)]
-pub(crate) struct Column<T: Real, const B: usize>([T::Quad; 2]);
+pub(crate) struct Column<T: Real, const B: usize, I: Isa>([T::Quad<I>; 2]);
 
-impl<T: Real, const B: usize> Column<T, B> {
+/// The length of a column that is stored in whole registers. A load that follows a store of another
+/// width would stall.
+pub(crate) const fn padded(block_size: usize) -> usize {
+    if block_size <= 2 { block_size } else { block_size.next_multiple_of(4) }
+}
+
+impl<T: Real, const B: usize, I: Isa> Column<T, B, I> {
     #[inline(always)]
     pub fn splat(value: T) -> Self {
-        Self([T::quad([value; 4]); 2])
+        Self([Quad::splat(value); 2])
     }
 
     /// Reads whole registers as far as `values` reaches, which saves assembling them lane by lane.
     #[inline(always)]
-    pub fn load(values: &[T]) -> Self {
-        let lane = |at: usize| if B > 1 || at == 0 { values.get(at).copied().unwrap_or(T::ZERO) } else { T::ZERO };
-        Self([T::quad([lane(0), lane(1), lane(2), lane(3)]), T::quad([lane(4), lane(5), lane(6), lane(7)])])
+    pub fn load<S: Real>(values: &[S]) -> Self {
+        Self([Self::quad(values, 0), Self::quad(values, 4)])
     }
 
     #[inline(always)]
-    pub fn get(self) -> [T; B] {
-        let lanes = [T::lanes(self.0[0]), T::lanes(self.0[1])];
-        from_fn(|row| lanes[row / 4][row % 4])
+    fn quad<S: Real>(values: &[S], first: usize) -> T::Quad<I> {
+        if first >= B {
+            return Quad::splat(T::ZERO);
+        }
+        if let Some(whole) = values[first..].first_chunk() {
+            return S::load::<T, I>(whole);
+        }
+        let lane = |at: usize| if first + at < B { values[first + at] } else { S::ZERO };
+        S::load::<T, I>(&[lane(0), lane(1), lane(2), S::ZERO])
+    }
+
+    /// Fills `out`, which holds `B` or `padded(B)` numbers.
+    #[inline(always)]
+    pub fn store(self, out: &mut [T]) {
+        for (quad, out) in self.0.into_iter().zip(out.chunks_mut(4)) {
+            if let Some(whole) = out.first_chunk_mut() {
+                quad.store(whole);
+            } else {
+                let mut lanes = [T::ZERO; 4];
+                quad.store(&mut lanes);
+                out.copy_from_slice(&lanes[..out.len()]);
+            }
+        }
     }
 
     #[inline(always)]
     pub fn plus(self, other: Self) -> Self {
-        Self([self.0[0] + other.0[0], self.0[1] + other.0[1]])
+        Self([self.0[0].plus(other.0[0]), self.0[1].plus(other.0[1])])
     }
 
     #[inline(always)]
     pub fn minus(self, other: Self) -> Self {
-        Self([self.0[0] - other.0[0], self.0[1] - other.0[1]])
+        Self([self.0[0].minus(other.0[0]), self.0[1].minus(other.0[1])])
     }
 
     #[inline(always)]
-    pub fn times(self, factor: T) -> Self {
-        self.times_each(Self::splat(factor))
+    pub fn times(self, other: Self) -> Self {
+        Self([self.0[0].times(other.0[0]), self.0[1].times(other.0[1])])
     }
 
     #[inline(always)]
-    fn times_each(self, other: Self) -> Self {
-        Self([self.0[0] * other.0[0], self.0[1] * other.0[1]])
-    }
-
-    /// `block · (x − shift)`, with each entry of `shift` in all lanes.
-    #[inline(always)]
-    pub fn shifted_product(block: &Block<T, B>, x: &[T; B], shift: &[Self; B]) -> Self {
-        let values = block.as_flattened();
-        let mut sum = Self::load(values).times_each(Self::splat(x[0]).minus(shift[0]));
-        for column in 1..B {
-            sum = sum.plus(Self::load(&values[column * B..]).times_each(Self::splat(x[column]).minus(shift[column])));
-        }
-        sum
+    pub fn plus_product(self, a: Self, b: Self) -> Self {
+        Self([self.0[0].plus_product(a.0[0], b.0[0]), self.0[1].plus_product(a.0[1], b.0[1])])
     }
 
     /// `block · x`.
     #[inline(always)]
-    pub fn product(block: &Block<T, B>, x: &[T; B]) -> Self {
+    pub fn product<S: Real>(block: &Block<S, B>, x: &[T]) -> Self {
+        Self::shifted_product(block, x, &[Self::splat(T::ZERO); B])
+    }
+
+    /// `block · (x − shift)`, with each entry of `shift` in all lanes.
+    #[inline(always)]
+    pub fn shifted_product<S: Real>(block: &Block<S, B>, x: &[T], shift: &[Self; B]) -> Self {
         let values = block.as_flattened();
-        let mut sum = Self::load(values).times(x[0]);
+        let mut sum = Self::load(values).times(Self::splat(x[0]).minus(shift[0]));
         for column in 1..B {
-            sum = sum.plus(Self::load(&values[column * B..]).times(x[column]));
+            sum = sum.plus_product(Self::load(&values[column * B..]), Self::splat(x[column]).minus(shift[column]));
         }
         sum
     }
 }
 
+/// A block in registers.
+pub(crate) type Columns<T, const B: usize, I> = [Column<T, B, I>; B];
+
 #[inline(always)]
-pub(crate) fn multiply<T: Real, const B: usize>(left: &Block<T, B>, right: &Block<T, B>) -> Block<T, B> {
-    let mut product = *right;
-    for column in &mut product {
-        *column = Column::product(left, column).get();
+pub(crate) fn load_block<T: Real, const B: usize, I: Isa>(block: &Block<T, B>) -> Columns<T, B, I> {
+    let mut columns = [Column::splat(T::ZERO); B];
+    for (index, column) in columns.iter_mut().enumerate() {
+        *column = Column::load(&block.as_flattened()[index * B..]);
     }
-    product
+    columns
 }
 
-/// `target −= left · right`.
 #[inline(always)]
-pub(crate) fn subtract_product<T: Real, const B: usize>(
-    target: &mut Block<T, B>,
-    left: &Block<T, B>,
+pub(crate) fn store_block<T: Real, const B: usize, I: Isa>(columns: Columns<T, B, I>, block: &mut Block<T, B>) {
+    for (index, column) in columns.into_iter().enumerate() {
+        // What a whole register writes past its column, the next column mends.
+        let rest = &mut block.as_flattened_mut()[index * B..];
+        let length = if rest.len() >= padded(B) { padded(B) } else { B };
+        column.store(&mut rest[..length]);
+    }
+}
+
+/// `sum + sign · left · right`.
+#[inline(always)]
+pub(crate) fn add_product<T: Real, const B: usize, I: Isa>(
+    mut sum: Columns<T, B, I>,
+    sign: f64,
+    left: &Columns<T, B, I>,
     right: &Block<T, B>,
-) {
-    for (target, right) in target.iter_mut().zip(right) {
-        *target = Column::load(target).minus(Column::product(left, right)).get();
+) -> Columns<T, B, I> {
+    for (sum, right) in sum.iter_mut().zip(right) {
+        let mut product = left[0].times(Column::splat(right[0]));
+        for k in 1..B {
+            product = product.plus_product(left[k], Column::splat(right[k]));
+        }
+        *sum = if sign < 0.0 { sum.minus(product) } else { sum.plus(product) };
     }
+    sum
 }
 
-/// Gauss–Jordan elimination, with each pivot chosen relative to the size of its row.
+/// `block = left · block`.
+#[inline(always)]
+pub(crate) fn multiply<T: Real, const B: usize, I: Isa>(left: &Columns<T, B, I>, block: &mut Block<T, B>) {
+    // Adding to −0 changes no number, so the compiler leaves the addition out.
+    store_block(add_product([Column::splat(T::of(-0.0)); B], 1.0, left, block), block);
+}
+
+#[inline(always)]
+pub(crate) fn transpose<T: Real, const B: usize>(block: &Block<T, B>) -> Block<T, B> {
+    from_fn(|column| from_fn(|row| block[row][column]))
+}
+
+/// The inverse, by Gauss–Jordan elimination with each pivot chosen relative to the size of its row.
 ///
 /// A pivot that is exactly zero is replaced by that size, so a singular block still gives a usable
 /// preconditioner. Twin of `invert` in `shaders/shared/block.wgsl`.
 #[inline(always)]
 pub(crate) fn invert<T: Real, const B: usize>(block: &Block<T, B>) -> Block<T, B> {
-    let mut rows: [[[T; B]; 2]; B] = [[[T::ZERO; B]; 2]; B];
-    for (index, [left, right]) in rows.iter_mut().enumerate() {
-        let size = block.iter().map(|column| column[index].abs()).fold(T::ZERO, |a, b| if b > a { b } else { a });
-        let scale = if size > T::ZERO { T::ONE / size } else { T::ONE };
-        *left = from_fn(|column| block[column][index] * scale);
-        right[index] = scale;
+    let (mut left, mut right) = ([[T::ZERO; B]; B], [[T::ZERO; B]; B]);
+    for row in 0..B {
+        let size = block.iter().map(|column| column[row].abs()).fold(T::ZERO, |a, b| if b > a { b } else { a });
+        let scale = T::ONE / if size > T::ZERO { size } else { T::ONE };
+        left[row] = from_fn(|column| block[column][row] * scale);
+        right[row][row] = scale;
     }
     for k in 0..B {
         for other in k + 1..B {
-            if rows[other][0][k].abs() > rows[k][0][k].abs() {
-                rows.swap(k, other);
+            if left[other][k].abs() > left[k][k].abs() {
+                (left[k], left[other], right[k], right[other]) = (left[other], left[k], right[other], right[k]);
             }
         }
-        let pivot = rows[k][0][k];
-        let reciprocal = if pivot == T::ZERO { T::ONE } else { T::ONE / pivot };
-        let pivot_row = rows[k].map(|half| Column::<T, B>::load(&half).times(reciprocal));
-        for (index, row) in rows.iter_mut().enumerate() {
-            let factor = row[0][k];
-            for (half, pivot_half) in row.iter_mut().zip(pivot_row) {
-                let eliminated = Column::load(half).minus(pivot_half.times(factor));
-                *half = if index == k { pivot_half } else { eliminated }.get();
+        let reciprocal = T::ONE / if left[k][k] == T::ZERO { T::ONE } else { left[k][k] };
+        for c in 0..B {
+            (left[k][c], right[k][c]) = (left[k][c] * reciprocal, right[k][c] * reciprocal);
+        }
+        for row in 0..B {
+            let factor = left[row][k];
+            for c in 0..if row == k { 0 } else { B } {
+                (left[row][c], right[row][c]) =
+                    (left[row][c] - factor * left[k][c], right[row][c] - factor * right[k][c]);
             }
         }
     }
-    from_fn(|column| from_fn(|row| rows[row][1][column]))
+    transpose(&right)
 }

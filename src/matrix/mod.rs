@@ -9,6 +9,7 @@ pub(crate) mod rounding;
 mod structure;
 mod values;
 mod view;
+pub(crate) mod weights;
 pub(crate) mod wells;
 
 pub use indices::{Index, Indices};

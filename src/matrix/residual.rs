@@ -12,12 +12,7 @@ pub(crate) const VECTOR_JOB: usize = 12_288;
 
 /// ‖v‖₂ without overflow or underflow. Not finite if an entry is not.
 pub(crate) fn norm(vector: &[f64], workers: &Workers) -> f64 {
-    let squares = workers.map(vector.chunks(VECTOR_JOB), |part| {
-        vectorised(
-            #[inline(always)]
-            || dot(part, part),
-        )
-    });
+    let squares = workers.map(vector.chunks(VECTOR_JOB), |part| vectorised!(dot(part, part)));
     let squares: f64 = squares.iter().sum();
     if (1e-250..1e250).contains(&squares) {
         return squares.sqrt();

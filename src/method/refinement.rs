@@ -88,6 +88,8 @@ impl<'a> Refinement<'a> {
             let goal = Goal { norm: current, target, min_halves, max_halves, patience };
             let mut observer = |halves, norm| (self.listener)(done + halves, norm);
             let pass = backend.pass(step, goal, &mut observer).await?;
+            // A pass that ends where it began would only be repeated.
+            let is_stuck = pass.norm == current;
             (current, stop) = (pass.norm, pass.stop);
             self.halves += pass.halves;
             if pass.halves == 0 && stop == Stop::Limit {
@@ -95,7 +97,13 @@ impl<'a> Refinement<'a> {
                 self.max_halves = self.halves;
             }
             let progress = if stop == Stop::Limit { 0.995 } else { 0.9 };
-            fruitless = if current < progress * self.norm { 0 } else { fruitless + 1 };
+            fruitless = if current < progress * self.norm {
+                0
+            } else if is_stuck {
+                MOST_FRUITLESS_PASSES
+            } else {
+                fruitless + 1
+            };
             if current < self.norm {
                 backend.fetch(self.x)?;
                 (self.norm, self.x_is_best) = (current, true);

@@ -1,11 +1,15 @@
 //! What is worked out once for a pattern and kept over many steps. Pure host code.
 
+mod aggregates;
 mod factors;
+mod hierarchy;
 mod orderings;
 mod strength;
 mod tiles;
 
+pub(crate) use aggregates::sum_of_sources;
 pub(crate) use factors::{FactorPlan, Fill, Tile};
+pub(crate) use hierarchy::{DENSE_ROWS, Hierarchy};
 pub(crate) use orderings::Tiling;
 
 /// Items grouped by key, each group in the order in which its items came.
@@ -36,6 +40,16 @@ impl Groups {
     pub fn of_positions(keys: &[u32]) -> Self {
         let count = keys.iter().max().map_or(0, |&last| last as usize + 1);
         Self::new(count, keys.iter().enumerate().map(|(position, &key)| (key, position as u32)))
+    }
+
+    pub fn empty() -> Self {
+        Self { offsets: vec![0], items: Vec::new() }
+    }
+
+    /// Adds further groups, with `shift` added to each of their items.
+    pub fn append(&mut self, offsets: &[u32], items: &[u32], shift: u32) {
+        self.offsets.extend(offsets[1..].iter().map(|offset| offset + self.items.len() as u32));
+        self.items.extend(items.iter().map(|item| item + shift));
     }
 
     pub fn len(&self) -> usize {

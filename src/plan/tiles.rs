@@ -3,16 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::Groups;
+use super::strength::{Coupling, strongest_first};
 use crate::matrix::Pattern;
 use crate::workers::Workers;
-
-/// Strengths are ranked in this many steps, eight to a factor of two.
-const RANKS: u32 = 256;
 
 /// The cells of each tile of at most `capacity`, in natural order.
 pub(super) fn grow(pattern: &Pattern, strengths: &[f32], capacity: usize, workers: &Workers) -> Groups {
     let mut clusters = Clusters { parent: (0..pattern.rows() as u32).collect(), size: vec![1; pattern.rows()] };
-    for (a, b) in strongest_first(pattern, strengths, workers) {
+    for Coupling { rows: [a, b], .. } in strongest_first(pattern, strengths, workers) {
         clusters.join(a, b, capacity as u32);
     }
     // Best fit, since small clusters would each leave most of a workgroup idle.
@@ -32,33 +30,6 @@ pub(super) fn grow(pattern: &Pattern, strengths: &[f32], capacity: usize, worker
         tile_of[cell] = tile_of[root];
     }
     Groups::of_positions(&tile_of)
-}
-
-/// Each coupled pair of cells once. Equal ranks keep their natural order, and so their locality.
-fn strongest_first(
-    pattern: &Pattern,
-    strengths: &[f32],
-    workers: &Workers,
-) -> impl Iterator<Item = (u32, u32)> + use<> {
-    let rank = |strength: f32| (2f32.to_bits() >> 20).saturating_sub(strength.to_bits() >> 20).min(RANKS - 1);
-    let parts = workers.map(pattern.runs(0..pattern.rows(), 1 << 15), |rows| {
-        let (mut pairs, mut ranks) = (Vec::new(), Vec::new());
-        for row in rows {
-            for (entry, column) in pattern.neighbours(row) {
-                if column > row || (strengths[entry] == 0.0 && pattern.find(column, row).is_none()) {
-                    pairs.push((row as u32, column as u32));
-                    ranks.push(rank(strengths[entry]));
-                }
-            }
-        }
-        let ranked = Groups::new(RANKS as usize, ranks.iter().zip(0..).map(|(&rank, at)| (rank, at)));
-        (ranked.items.iter().map(|&at| pairs[at as usize]).collect::<Vec<_>>(), ranked.offsets)
-    });
-    let mut pairs = Vec::with_capacity(parts.iter().map(|part| part.0.len()).sum());
-    for rank in 0..RANKS as usize {
-        parts.iter().for_each(|(part, at)| pairs.extend(&part[at[rank] as usize..at[rank + 1] as usize]));
-    }
-    pairs.into_iter()
 }
 
 /// Union–find with a cap on the size of a set.

@@ -47,7 +47,18 @@ impl Choice {
         let attempt = |method, preconditioner, ordering, precision| {
             let preconditioner = or(options.preconditioner, preconditioner);
             let is_factorised = !matches!(preconditioner, Preconditioner::None | Preconditioner::Jacobi);
+            // Rounding the preconditioned vectors to f32 costs BiCGStab nothing in the ten iterations
+            // that CPR takes. In the hundreds that ILU takes it can cost everything.
+            let wide_vectors = match or(options.precision, precision) {
+                Precision::Mixed => {
+                    preconditioner != Preconditioner::Cpr
+                        && gpu.is_none_or(Gpu::has_fast_f64)
+                        && crate::backend::gpu::knob("K_WIDE", 1) == 1
+                }
+                other => other == Precision::Double,
+            };
             let recipe = Recipe {
+                wide_vectors,
                 method: or(options.method, method),
                 preconditioner,
                 ordering: if is_factorised { or(options.ordering, ordering) } else { Ordering::None },

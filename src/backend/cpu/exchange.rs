@@ -6,16 +6,26 @@ use web_time::Instant;
 
 use super::{Cpu, Matrix};
 use crate::backend::state::{RESIDUAL_SCALE, SHARED_SCALARS, State};
-use crate::backend::{DeviceResult, Exchange, Kernels, Stamp, Step, host_iterate};
+use crate::backend::{DeviceResult, Exchange, Stamp, Step, host_iterate};
 use crate::matrix::Values;
 use crate::matrix::wells::WellSet;
 use crate::simd::Real;
 
-impl<T: Real> Exchange for Cpu<T> {
+impl<S: Real, T: Real> Cpu<S, T> {
+    fn round(&self, values: &[f64], scale: f64, out: &mut [T]) {
+        self.update(
+            out,
+            #[inline(always)]
+            |at, out| out.iter_mut().zip(&values[at..]).for_each(|(out, value)| *out = T::of(value * scale)),
+        );
+    }
+}
+
+impl<S: Real, T: Real> Exchange for Cpu<S, T> {
     const BATCHES_AHEAD: usize = 1;
 
     fn epsilon(&self) -> f64 {
-        if size_of::<T>() == 4 { f32::EPSILON.into() } else { f64::EPSILON }
+        T::EPSILON
     }
 
     fn batch_steps(&self) -> (u32, u32) {
@@ -26,13 +36,17 @@ impl<T: Real> Exchange for Cpu<T> {
         0
     }
 
-    async fn load_matrix(&mut self, a: &mut Matrix<T>, values: &Values<'_>, scale: f64) -> DeviceResult<()> {
-        self.resume();
+    async fn load_vector(&mut self, vector: &mut Vec<T>, values: &[f64], scale: f64) -> DeviceResult<()> {
+        self.round(values, scale, vector);
+        Ok(())
+    }
+
+    async fn load_matrix(&mut self, a: &mut Matrix<S, T>, values: &Values<'_>, scale: f64) -> DeviceResult<()> {
         a.load(values, scale, &self.workers);
         Ok(())
     }
 
-    async fn load_wells(&mut self, a: &mut Matrix<T>, wells: &Arc<WellSet>, scale: f64) -> DeviceResult<()> {
+    async fn load_wells(&mut self, a: &mut Matrix<S, T>, wells: &Arc<WellSet>, scale: f64) -> DeviceResult<()> {
         a.load_wells(wells, scale);
         Ok(())
     }
@@ -41,19 +55,14 @@ impl<T: Real> Exchange for Cpu<T> {
         Ok(Arc::new(Instant::now().into()))
     }
 
-    async fn begin(&mut self, _: &mut Matrix<T>, step: &Step<'_>, guess: Option<&[f64]>) -> DeviceResult<f64> {
+    async fn begin(&mut self, _: &mut Matrix<S, T>, step: &Step<'_>, guess: Option<&[f64]>) -> DeviceResult<f64> {
         Ok(self.iterate.begin(step, guess))
     }
 
     async fn start_pass(&mut self, step: &Step<'_>, state: &State, r: &mut Vec<T>) -> DeviceResult<()> {
         self.state.control = state.control;
         self.state.values[..SHARED_SCALARS].copy_from_slice(&state.scalars);
-        let (residual, scale) = (self.iterate.residual(step), state.scalars[RESIDUAL_SCALE]);
-        self.update(
-            r,
-            #[inline(always)]
-            |at, r| r.iter_mut().zip(&residual[at..]).for_each(|(r, exact)| *r = T::of(exact * scale)),
-        );
+        self.round(self.iterate.residual(step), state.scalars[RESIDUAL_SCALE], r);
         Ok(())
     }
 
@@ -65,7 +74,7 @@ impl<T: Real> Exchange for Cpu<T> {
         Ok(State { control: self.state.control, scalars: std::array::from_fn(|index| self.state.values[index]) })
     }
 
-    async fn end_pass(&mut self, _: &mut Matrix<T>, step: &Step<'_>, use_saved: bool) -> DeviceResult<f64> {
+    async fn end_pass(&mut self, _: &mut Matrix<S, T>, step: &Step<'_>, use_saved: bool) -> DeviceResult<f64> {
         if use_saved {
             std::mem::swap(&mut self.iterate.x, &mut self.saved);
         }

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use super::Matrix;
-use crate::matrix::block::{Block, Column, blocks, blocks_mut, cells, cells_mut, invert, multiply, subtract_product};
+use crate::matrix::block::{
+    Block, Column, add_product, blocks, blocks_mut, cells, cells_mut, invert, load_block, multiply, padded, store_block,
+};
 use crate::matrix::residual::VECTOR_JOB;
 use crate::plan::{FactorPlan, Tile};
-use crate::simd::{Real, for_block_size, prefetch, prefetch_beyond};
+use crate::simd::{Isa, Real, for_block_size, prefetch, prefetch_beyond};
 use crate::workers::{Workers, take_front};
 
 pub(crate) struct Factors<T> {
@@ -26,93 +28,93 @@ enum Pivots<'a, T> {
     None,
 }
 
-impl<T: Real> Factors<T> {
+impl<S: Real> Factors<S> {
     pub(super) fn new(plan: &Arc<FactorPlan>) -> Self {
-        Self { plan: Arc::clone(plan), values: vec![T::ZERO; plan.slots() * plan.block_size.pow(2)] }
+        Self { plan: Arc::clone(plan), values: vec![S::ZERO; plan.slots() * plan.block_size.pow(2)] }
     }
 
-    pub(super) fn factorise(&mut self, a: &Matrix<T>, workers: &Workers) {
+    pub(super) fn factorise<T>(&mut self, a: &Matrix<S, T>, workers: &Workers) {
         for stage in &self.plan.stages {
             let tiles = &self.plan.tiles[stage.clone()];
             let (earlier, rest) = self.values.split_at_mut(tiles[0].first_slot * a.pattern.area());
-            factorise_tiles(tiles, a, Pivots::Own { earlier }, rest, workers);
+            factorise_tiles(tiles, &a.values, a.pattern.block_size, Pivots::Own { earlier }, rest, workers);
         }
     }
 
-    pub(super) fn sweep(&mut self, a: &Matrix<T>, previous: Option<&Self>, workers: &Workers) {
+    pub(super) fn sweep<T>(&mut self, a: &Matrix<S, T>, previous: Option<&Self>, workers: &Workers) {
         let pivots = previous.map_or(Pivots::None, |previous| Pivots::Previous(&previous.values));
-        factorise_tiles(&self.plan.tiles, a, pivots, &mut self.values, workers);
+        factorise_tiles(&self.plan.tiles, &a.values, a.pattern.block_size, pivots, &mut self.values, workers);
     }
 
-    pub(super) fn apply(&self, r: &[T], swept: &mut Vec<T>, z: &mut [T], workers: &Workers) {
-        let (plan, size) = (&*self.plan, self.plan.block_size);
-        swept.resize(r.len(), T::ZERO);
+    pub(super) fn apply<T: Real>(&self, r: &[T], swept: &mut Vec<T>, z: &mut [T], workers: &Workers) {
+        let (plan, size, width) = (&*self.plan, self.plan.block_size, padded(self.plan.block_size));
+        swept.resize(plan.cells.len() * width, T::ZERO);
         let forward = plan.stages.iter().map(|stage| (stage, true));
         let backward = plan.stages.iter().rev().filter(|_| plan.is_coupled()).map(|stage| (stage, false));
         for (stage, forward) in forward.chain(backward) {
             let tiles = &plan.tiles[stage.clone()];
             let rows = tiles[0].first_row..tiles[tiles.len() - 1].rows().end;
-            let (before, rest) = swept.split_at_mut(rows.start * size);
-            let (mut rest, after) = rest.split_at_mut(rows.len() * size);
-            workers.map(tiles.iter().map(|tile| (tile, take_front(&mut rest, tile.rows().len() * size))), |(tile, y)| {
-                for_block_size!(size, B => {
-                    let (values, y) = (&blocks::<T, B>(&self.values)[tile.slots()], cells_mut::<T, B>(y));
-                    let (diagonal, upper) = (y.len(), tile.lower[y.len()] as usize);
-                    let (start, end, outside, first) = match (forward, plan.is_coupled()) {
-                        (true, false) => (diagonal, values.len(), &[][..], 0),
-                        (true, true) => (diagonal, upper, &*before, 0),
-                        (false, _) => (upper, values.len(), &*after, rows.end),
+            let (before, rest) = swept.split_at_mut(rows.start * width);
+            let (mut rest, after) = rest.split_at_mut(rows.len() * width);
+            workers.map(tiles.iter().map(|tile| (tile, take_front(&mut rest, tile.rows().len() * width))), |(tile, y)| {
+                for_block_size!(size, B, I => {
+                    const WIDTH: usize = padded(B);
+                    let (values, y) = (&blocks::<S, B>(&self.values)[tile.slots()], cells_mut::<T, WIDTH>(y));
+                    let (lower, upper) = (y.len(), tile.lower[y.len()] as usize);
+                    let (slots, outside, first_outside) = match (forward, plan.is_coupled()) {
+                        (true, false) => (lower..values.len(), &[][..], 0),
+                        (true, true) => (lower..upper, cells::<T, WIDTH>(before), 0),
+                        (false, _) => (upper..values.len(), cells(after), rows.end),
                     };
                     if forward {
                         let r = cells::<T, B>(r);
                         for ((y, inverse), &cell) in y.iter_mut().zip(values).zip(&plan.cells[tile.rows()]) {
                             prefetch_beyond(inverse);
-                            *y = Column::product(inverse, &r[cell as usize]).get();
+                            Column::<T, B, I>::product(inverse, &r[cell as usize]).store(y);
                         }
                     }
-                    eliminate(&values[start..end], &tile.links[start..end], y, tile.first_row, cells(outside), first);
+                    // One flat loop over the blocks. Rows are too short and uneven for a loop of
+                    // their own, whose exit would be mispredicted.
+                    let first_row = tile.first_row;
+                    for (block, link) in values[slots.clone()].iter().zip(&tile.links[slots]) {
+                        prefetch_beyond(block);
+                        let (row, column) = (link[0] as usize - first_row, link[1] as usize);
+                        let known = y.get(column.wrapping_sub(first_row)).unwrap_or_else(|| &outside[column - first_outside]);
+                        let term = Column::<T, B, I>::product(block, known);
+                        Column::load(&y[row]).minus(term).store(&mut y[row]);
+                    }
                 })
             });
         }
         workers.map(z.chunks_mut(VECTOR_JOB / size * size).zip(plan.position.chunks(VECTOR_JOB / size)), |(z, positions)| {
             for_block_size!(size, B => {
-                let swept = cells::<T, B>(swept);
-                cells_mut::<T, B>(z).iter_mut().zip(positions).for_each(|(z, &position)| *z = swept[position as usize]);
+                let swept = cells::<T, { padded(B) }>(swept);
+                cells_mut::<T, B>(z).iter_mut().zip(positions).for_each(|(z, &at)| z.copy_from_slice(&swept[at as usize][..B]));
             })
         });
     }
 }
 
-/// One flat loop over the blocks. Rows are too short and uneven for a loop of their own, whose
-/// exit would be mispredicted.
-#[inline(always)]
-fn eliminate<T: Real, const B: usize>(
-    values: &[Block<T, B>],
-    links: &[[u32; 2]],
-    y: &mut [[T; B]],
-    first_row: usize,
-    outside: &[[T; B]],
-    first_outside: usize,
+fn factorise_tiles<S: Real>(
+    tiles: &[Tile],
+    a: &[S],
+    size: usize,
+    pivots: Pivots<S>,
+    mut out: &mut [S],
+    workers: &Workers,
 ) {
-    for (block, &[row, column]) in values.iter().zip(links) {
-        prefetch_beyond(block);
-        let known = y
-            .get((column as usize).wrapping_sub(first_row))
-            .unwrap_or_else(|| &outside[column as usize - first_outside]);
-        let term = Column::product(block, known);
-        let y = &mut y[row as usize - first_row];
-        *y = Column::load(y).minus(term).get();
-    }
-}
-
-fn factorise_tiles<T: Real>(tiles: &[Tile], a: &Matrix<T>, pivots: Pivots<T>, mut out: &mut [T], workers: &Workers) {
-    workers.map(tiles.iter().map(|tile| (tile, take_front(&mut out, tile.slots().len() * a.pattern.area()))), |(tile, out)| {
-        for_block_size!(a.pattern.block_size, B => factorise_tile::<T, B>(tile, blocks(&a.values), pivots, blocks_mut(out)))
+    workers.map(tiles.iter().map(|tile| (tile, take_front(&mut out, tile.slots().len() * size * size))), |(tile, out)| {
+        for_block_size!(size, B, I => factorise_tile::<S, B, I>(tile, blocks(a), pivots, blocks_mut(out)))
     });
 }
 
 #[inline(always)]
-fn factorise_tile<T: Real, const B: usize>(tile: &Tile, a: &[Block<T, B>], pivots: Pivots<T>, out: &mut [Block<T, B>]) {
+fn factorise_tile<S: Real, const B: usize, I: Isa>(
+    tile: &Tile,
+    a: &[Block<S, B>],
+    pivots: Pivots<S>,
+    out: &mut [Block<S, B>],
+) {
     const LOOK_AHEAD: usize = 24;
     for (slot, (out, &source)) in out.iter_mut().zip(&tile.sources).enumerate() {
         if let Some(&later) = tile.sources.get(slot + LOOK_AHEAD) {
@@ -121,21 +123,30 @@ fn factorise_tile<T: Real, const B: usize>(tile: &Tile, a: &[Block<T, B>], pivot
         *out = a[source as usize];
     }
     for row in 0..tile.levels.len() {
+        let mut diagonal = load_block::<S, B, I>(&out[row]);
         for update in tile.updates_of(row) {
-            let [target, left, right] = update.map(|slot| slot as usize);
+            let (target, left, right) =
+                (update[0] as usize - tile.first_slot, update[1] as usize - tile.first_slot, update[2] as usize);
             let right = match pivots {
-                Pivots::Own { .. } if right >= tile.first_slot => out[right - tile.first_slot],
-                Pivots::Own { earlier: finished } | Pivots::Previous(finished) => blocks::<T, B>(finished)[right],
+                Pivots::Own { .. } if right >= tile.first_slot => &out[right - tile.first_slot],
+                Pivots::Own { earlier: finished } | Pivots::Previous(finished) => &blocks::<S, B>(finished)[right],
                 Pivots::None => break,
             };
-            let left = out[left - tile.first_slot];
-            subtract_product(&mut out[target - tile.first_slot], &left, &right);
+            let left = load_block(&out[left]);
+            if target == row {
+                diagonal = add_product(diagonal, -1.0, &left, right);
+            } else {
+                store_block(add_product(load_block(&out[target]), -1.0, &left, right), &mut out[target]);
+            }
         }
-        let inverse = invert(&out[row]);
-        out[row] = inverse;
-        out[tile.upper_slots(row)].iter_mut().for_each(|block| *block = multiply(&inverse, block));
+        store_block(diagonal, &mut out[row]);
+        out[row] = invert(&out[row]);
+        let inverse = load_block::<S, B, I>(&out[row]);
+        for block in &mut out[tile.upper_slots(row)] {
+            multiply(&inverse, block);
+        }
     }
     for slot in tile.levels.len()..tile.lower[tile.levels.len()] as usize {
-        out[slot] = multiply(&out[tile.links[slot][0] as usize - tile.first_row], &out[slot]);
+        multiply::<S, B, I>(&load_block(&out[tile.links[slot][0] as usize - tile.first_row]), &mut out[slot]);
     }
 }

@@ -2,12 +2,15 @@
 
 mod exchange;
 mod ilu;
+mod multigrid;
 mod product;
 mod scalars;
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use self::ilu::Factors;
+use self::multigrid::Multigrid;
 use self::product::Matrix;
 use self::scalars::Scalars;
 use super::host_iterate::{HostIterate, add_scaled};
@@ -15,7 +18,8 @@ use super::state::{ALPHA, BETA, OMEGA, Phase, SOLUTION_SCALE, Scalar, Stop};
 use super::{Backend, DeviceResult, Iterative, Kernels, Recipe, Step};
 use crate::matrix::Pattern;
 use crate::matrix::residual::VECTOR_JOB;
-use crate::plan::FactorPlan;
+use crate::plan::{FactorPlan, Hierarchy};
+use crate::preconditioner::multigrid::Cycle;
 use crate::simd::{Real, dot, vectorised};
 use crate::workers::Workers;
 use crate::{Precision, Result};
@@ -25,25 +29,28 @@ use crate::{Precision, Result};
 const TILE_ROWS: usize = 1024;
 
 pub(crate) fn backend(recipe: Recipe, step: &Step) -> Result<Box<dyn Backend>> {
-    Ok(match recipe.precision {
-        Precision::Double => Box::new(Iterative::new(Cpu::<f64>::new(step.workers), recipe, step)?),
-        _ => Box::new(Iterative::new(Cpu::<f32>::new(step.workers), recipe, step)?),
+    Ok(match (recipe.precision, recipe.wide_vectors) {
+        (Precision::Double, _) => Box::new(Iterative::new(Cpu::<f64, f64>::new(step.workers), recipe, step)?),
+        (_, true) => Box::new(Iterative::new(Cpu::<f32, f64>::new(step.workers), recipe, step)?),
+        (_, false) => Box::new(Iterative::new(Cpu::<f32, f32>::new(step.workers), recipe, step)?),
     })
 }
 
-pub(crate) struct Cpu<T> {
+/// Stores matrices and factors as `S`, and computes in `T`.
+pub(crate) struct Cpu<S, T> {
     workers: Workers,
     state: Scalars,
     iterate: HostIterate,
     saved: Vec<f64>,
     /// A sweep's unknowns in the order of elimination.
     swept: Vec<T>,
+    stored: PhantomData<S>,
 }
 
-impl<T: Real> Cpu<T> {
+impl<S: Real, T: Real> Cpu<S, T> {
     pub fn new(workers: &Workers) -> Self {
         let (state, iterate) = Default::default();
-        Self { workers: workers.clone(), state, iterate, saved: Vec::new(), swept: Vec::new() }
+        Self { workers: workers.clone(), state, iterate, saved: Vec::new(), swept: Vec::new(), stored: PhantomData }
     }
 
     fn stopped(&self) -> bool {
@@ -54,12 +61,7 @@ impl<T: Real> Cpu<T> {
     fn update(&self, y: &mut [T], work: impl Fn(usize, &mut [T]) + Sync) {
         if !self.stopped() {
             let parts = y.chunks_mut(VECTOR_JOB).enumerate();
-            self.workers.map(parts, |(index, y)| {
-                vectorised(
-                    #[inline(always)]
-                    || work(index * VECTOR_JOB, y),
-                )
-            });
+            self.workers.map(parts, |(index, y)| vectorised!(work(index * VECTOR_JOB, y)));
         }
     }
 
@@ -68,25 +70,30 @@ impl<T: Real> Cpu<T> {
     }
 }
 
-impl<T: Real> Kernels for Cpu<T> {
+impl<S: Real, T: Real> Kernels for Cpu<S, T> {
     type Vector = Vec<T>;
-    type Matrix = Matrix<T>;
-    type Factors = Factors<T>;
+    type Matrix = Matrix<S, T>;
+    type Factors = Factors<S>;
+    type Multigrid = Multigrid<T>;
 
     fn tile_rows(&self) -> usize {
-        TILE_ROWS
+        super::gpu::knob("K_TILE", TILE_ROWS)
     }
 
     fn vector(&mut self, length: usize) -> DeviceResult<Vec<T>> {
         Ok(vec![T::ZERO; length])
     }
 
-    fn matrix(&mut self, pattern: &Arc<Pattern>, pressure: Option<usize>) -> DeviceResult<Matrix<T>> {
+    fn matrix(&mut self, pattern: &Arc<Pattern>, pressure: Option<usize>) -> DeviceResult<Matrix<S, T>> {
         Ok(Matrix::new(pattern, pressure))
     }
 
-    fn factors(&mut self, plan: &Arc<FactorPlan>) -> DeviceResult<Factors<T>> {
+    fn factors(&mut self, plan: &Arc<FactorPlan>) -> DeviceResult<Factors<S>> {
         Ok(Factors::new(plan))
+    }
+
+    fn multigrid(&mut self, hierarchy: &Arc<Hierarchy>, cycle: &Cycle) -> DeviceResult<Multigrid<T>> {
+        Ok(Multigrid::new(hierarchy, cycle, &self.workers))
     }
 
     fn copy(&mut self, from: &Vec<T>, to: &mut Vec<T>) {
@@ -95,15 +102,7 @@ impl<T: Real> Kernels for Cpu<T> {
 
     fn dot(&mut self, a: &Vec<T>, b: &Vec<T>) {
         let parts = a.chunks(VECTOR_JOB).zip(b.chunks(VECTOR_JOB));
-        self.state.set_sums(self.workers.map(parts, |(a, b)| {
-            [
-                vectorised(
-                    #[inline(always)]
-                    || dot(a, b),
-                ),
-                0.0,
-            ]
-        }));
+        self.state.set_sums(self.workers.map(parts, |(a, b)| [vectorised!(dot(a, b)), 0.0]));
     }
 
     fn norm(&mut self, a: &Vec<T>) {
@@ -139,7 +138,7 @@ impl<T: Real> Kernels for Cpu<T> {
         );
     }
 
-    fn product(&mut self, a: &mut Matrix<T>, x: &Vec<T>, y: &mut Vec<T>, w: &Vec<T>) {
+    fn product(&mut self, a: &mut Matrix<S, T>, x: &Vec<T>, y: &mut Vec<T>, w: &Vec<T>) {
         if !self.stopped() {
             self.state.set_sums(a.product(x, y, w, &self.workers));
         }
@@ -149,12 +148,7 @@ impl<T: Real> Kernels for Cpu<T> {
         if !self.stopped() {
             let factor = self.scalar(a).wide() * self.state.values[SOLUTION_SCALE];
             let parts = self.iterate.x.chunks_mut(VECTOR_JOB).zip(z.chunks(VECTOR_JOB));
-            self.workers.map(parts, |(x, z)| {
-                vectorised(
-                    #[inline(always)]
-                    || add_scaled(x, factor, z),
-                )
-            });
+            self.workers.map(parts, |(x, z)| vectorised!(add_scaled(x, factor, z)));
         }
     }
 
@@ -169,18 +163,15 @@ impl<T: Real> Kernels for Cpu<T> {
         let parts =
             r.chunks_mut(VECTOR_JOB).zip(self.iterate.x.chunks_mut(VECTOR_JOB)).zip(self.saved.chunks_mut(VECTOR_JOB));
         let sums = self.workers.map(parts.enumerate(), |(index, ((r, x), saved))| {
-            vectorised(
-                #[inline(always)]
-                || {
-                    let part = index * VECTOR_JOB..index * VECTOR_JOB + r.len();
-                    if save {
-                        saved.copy_from_slice(x);
-                    }
-                    add_scaled(x, factor, &z[part.clone()]);
-                    r.iter_mut().zip(&v[part.clone()]).for_each(|(r, &v)| *r -= a * v);
-                    [dot(r, r), dot(r, &w[part])]
-                },
-            )
+            vectorised!({
+                let part = index * VECTOR_JOB..index * VECTOR_JOB + r.len();
+                if save {
+                    saved.copy_from_slice(x);
+                }
+                add_scaled(x, factor, &z[part.clone()]);
+                r.iter_mut().zip(&v[part.clone()]).for_each(|(r, &v)| *r -= a * v);
+                [dot(r, r), dot(r, &w[part])]
+            })
         });
         self.state.set_sums(sums);
     }
@@ -195,17 +186,42 @@ impl<T: Real> Kernels for Cpu<T> {
         self.state.control.stop = Stop::Running as u32;
     }
 
-    fn factorise(&mut self, a: &Matrix<T>, factors: &mut Factors<T>) {
+    fn factorise(&mut self, a: &Matrix<S, T>, factors: &mut Factors<S>) {
         factors.factorise(a, &self.workers);
     }
 
-    fn chow_patel_sweep(&mut self, a: &Matrix<T>, previous: Option<&Factors<T>>, next: &mut Factors<T>) {
+    fn chow_patel_sweep(&mut self, a: &Matrix<S, T>, previous: Option<&Factors<S>>, next: &mut Factors<S>) {
         next.sweep(a, previous, &self.workers);
     }
 
-    fn ilu_apply(&mut self, factors: &Factors<T>, r: &Vec<T>, z: &mut Vec<T>) {
+    fn ilu_apply(&mut self, factors: &Factors<S>, r: &Vec<T>, z: &mut Vec<T>) {
         if !self.stopped() {
             factors.apply(r, &mut self.swept, z, &self.workers);
+        }
+    }
+
+    fn refresh_multigrid(
+        &mut self,
+        m: &mut Multigrid<T>,
+        a: &Matrix<S, T>,
+        row_sums: &Vec<T>,
+        weights: &mut Vec<T>,
+        are_given: bool,
+    ) {
+        m.refresh(a, row_sums, weights, are_given, &self.workers);
+    }
+
+    fn pressure_cycle(&mut self, m: &mut Multigrid<T>, weights: &Vec<T>, r: &Vec<T>) {
+        m.cycle(weights, r, &self.workers);
+    }
+
+    fn pressure_residual(&mut self, m: &Multigrid<T>, r: &Vec<T>, out: &mut Vec<T>) {
+        m.residual(r, out, &self.workers);
+    }
+
+    fn add_pressure(&mut self, m: &Multigrid<T>, z: &mut Vec<T>) {
+        if !self.stopped() {
+            m.add_pressure(z, &self.workers);
         }
     }
 }

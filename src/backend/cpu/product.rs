@@ -7,28 +7,28 @@ use crate::matrix::block::{Column, blocks, cells, cells_mut};
 use crate::matrix::rounding::Rounding;
 use crate::matrix::wells::WellSet;
 use crate::matrix::{Pattern, Values};
-use crate::simd::{Real, dot, for_block_size, prefetch_beyond};
+use crate::simd::{Isa, Real, dot, for_block_size, prefetch_beyond};
 use crate::workers::{Workers, take_front};
 
-pub(crate) struct Matrix<T> {
+pub(crate) struct Matrix<S, T> {
     pub(super) pattern: Arc<Pattern>,
     /// Each block column by column.
-    pub(super) values: Vec<T>,
-    pub(super) pressure: Option<usize>,
-    pub(super) row_sums: Vec<T>,
+    pub(super) values: Vec<S>,
+    pressure: Option<usize>,
+    row_sums: Vec<S>,
     wells: Option<(Arc<WellSet>, f64)>,
     /// Σ CᵀD⁻¹B x. It is zero but for the wells' cells.
     well_terms: Vec<T>,
     jobs: Vec<Range<usize>>,
 }
 
-impl<T: Real> Matrix<T> {
+impl<S: Real, T: Real> Matrix<S, T> {
     pub(super) fn new(pattern: &Arc<Pattern>, pressure: Option<usize>) -> Self {
         Self {
             pattern: Arc::clone(pattern),
-            values: vec![T::ZERO; pattern.columns.len() * pattern.area()],
+            values: vec![S::ZERO; pattern.columns.len() * pattern.area()],
             pressure,
-            row_sums: vec![T::ZERO; pattern.unknowns()],
+            row_sums: vec![S::ZERO; pattern.unknowns()],
             wells: None,
             well_terms: vec![T::ZERO; pattern.unknowns()],
             jobs: pattern.jobs().collect(),
@@ -67,8 +67,8 @@ impl<T: Real> Matrix<T> {
         }
         let (size, mut rest) = (self.pattern.block_size, y);
         workers.map(self.jobs.iter().map(|rows| (rows, take_front(&mut rest, rows.len() * size))), |(rows, y)| {
-            for_block_size!(size, B => {
-                self.multiply::<B>(rows.clone(), cells(x), cells_mut(y));
+            for_block_size!(size, B, I => {
+                self.multiply::<B, I>(rows.clone(), cells(x), cells_mut(y));
                 let part = rows.start * B..rows.end * B;
                 if self.wells.is_some() {
                     y.iter_mut().zip(&self.well_terms[part.clone()]).for_each(|(y, &term)| *y -= term);
@@ -79,20 +79,23 @@ impl<T: Real> Matrix<T> {
     }
 
     #[inline(always)]
-    fn multiply<const B: usize>(&self, rows: Range<usize>, x: &[[T; B]], y: &mut [[T; B]]) {
-        let (pattern, values, row_sums) = (&*self.pattern, blocks::<T, B>(&self.values), cells::<T, B>(&self.row_sums));
+    fn multiply<const B: usize, I: Isa>(&self, rows: Range<usize>, x: &[[T; B]], y: &mut [[T; B]]) {
+        let (pattern, values, row_sums) = (&*self.pattern, blocks::<S, B>(&self.values), cells::<S, B>(&self.row_sums));
         let is_pressure: [T; B] =
             std::array::from_fn(|unknown| if self.pressure == Some(unknown) { T::ONE } else { T::ZERO });
         for (row, y) in rows.zip(y) {
             let entries = pattern.entries(row);
             let own = self.pressure.map_or(T::ZERO, |pressure| x[row][pressure]);
-            let shift = is_pressure.map(|mask| Column::<T, B>::splat(mask * own));
-            let mut sum = Column::<T, B>::load(&row_sums[row]).times(own);
+            let mut shift = [Column::<T, B, I>::splat(own); B];
+            for (shift, &mask) in shift.iter_mut().zip(&is_pressure) {
+                *shift = shift.times(Column::splat(mask));
+            }
+            let mut sum = Column::<T, B, I>::load(&row_sums[row]).times(Column::splat(own));
             for (block, &column) in values[entries.clone()].iter().zip(&pattern.columns[entries]) {
                 prefetch_beyond(block);
                 sum = sum.plus(Column::shifted_product(block, &x[column as usize], &shift));
             }
-            *y = sum.get();
+            sum.store(y);
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The scalar recurrences of the methods. Twin of `shaders/scalars.wgsl`.
 
 use crate::backend::state::{
-    ALPHA, BEST_NORM, BETA, COSINES, Control, EPSILON, HESSENBERG, HISTORY, HISTORY_LENGTH, NORM, OMEGA, PROJECTION,
-    Phase, RESTART, RHO, SCALARS, SINES, START_NORM, Stop, TARGET,
+    ALPHA, BEST_NORM, BETA, COSINES, Control, EPSILON, HESSENBERG, HISTORY, HISTORY_LENGTH, LOST_SHADOW, NORM, OMEGA,
+    PROJECTION, Phase, RESTART, RHO, SCALARS, SINES, START_NORM, Stop, TARGET,
 };
 
 pub(super) struct Scalars {
@@ -88,6 +88,9 @@ impl Scalars {
         }
         if self.control.steps - self.control.best_step > self.control.patience.max(self.control.best_step) {
             self.stop(Stop::Stalled);
+        }
+        if rho.abs() < LOST_SHADOW * self.values[EPSILON] * norm * self.values[START_NORM] {
+            self.stop(Stop::Breakdown);
         }
         let s = &mut self.values;
         let beta = rho / s[RHO] * (s[ALPHA] / s[OMEGA]);

@@ -141,6 +141,16 @@ impl Gpu {
         &self.queue
     }
 
+    /// Whether `f64` runs at about half the speed of `f32`, and not at 1/16 to 1/64. No API tells,
+    /// and timing it would let runs differ, so this goes by the names of the data-centre chips.
+    pub(crate) fn has_fast_f64(&self) -> bool {
+        const CHIPS: [&str; 14] = [
+            "P100", "GP100", "V100", "GV100", "A30", "A100", "A800", "H100", "H200", "H800", "GH200", "B200", "GB200",
+            "Instinct",
+        ];
+        self.has_f64() && (self.is_software() || self.info.name.split([' ', '-']).any(|word| CHIPS.contains(&word)))
+    }
+
     pub(crate) fn is_software(&self) -> bool {
         self.info.device_type == wgpu::DeviceType::Cpu
     }

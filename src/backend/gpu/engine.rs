@@ -33,7 +33,7 @@ pub(super) struct Dispatch<'a> {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Call {
     shader: Shader,
-    params: [u32; 8],
+    params: [u32; 12],
     buffers: Vec<Buffer>,
     reads: usize,
 }

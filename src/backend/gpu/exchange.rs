@@ -7,7 +7,7 @@ use web_time::Instant;
 use super::engine::Engine;
 use super::matrix::{Matrix, Product};
 use super::shader::Float;
-use super::staging::Readback;
+use super::staging::{Outlet, Readback};
 use super::{Shaders, Vector};
 use crate::backend::host_iterate::{self, HostIterate};
 use crate::backend::state::{
@@ -18,6 +18,7 @@ use crate::matrix::residual::VECTOR_JOB;
 use crate::matrix::rounding::unit_scale;
 use crate::matrix::wells::WellSet;
 use crate::matrix::{Pattern, Values};
+use crate::simd::Real;
 
 const STATES_IN_FLIGHT: usize = 2;
 
@@ -71,6 +72,26 @@ fn decode(bytes: &[u8], wide: Float) -> State {
     state
 }
 
+impl Vector {
+    async fn load(&self, engine: &mut Engine, values: &[f64], scale: f64) -> DeviceResult<()> {
+        fn write<T: Real>(values: &[f64], scale: f64, outlet: &mut Outlet) {
+            outlet.write(&values.iter().map(|value| T::of(value * scale)).collect::<Vec<_>>());
+        }
+        match self.float {
+            Float::F32 => {
+                engine
+                    .write_with::<_, f32>(&self.buffer, 0, values, |values, out| write::<f32>(values, scale, out))
+                    .await
+            }
+            Float::F64 => {
+                engine
+                    .write_with::<_, f64>(&self.buffer, 0, values, |values, out| write::<f64>(values, scale, out))
+                    .await
+            }
+        }
+    }
+}
+
 impl Shaders {
     pub(super) async fn write_state(&mut self, state: &State) -> DeviceResult<()> {
         let bytes = [bytemuck::bytes_of(&state.control), &self.context.wide.encode(state.scalars)].concat();
@@ -113,6 +134,10 @@ impl Exchange for Shaders {
 
     fn device_bytes(&self) -> u64 {
         self.context.engine.allocated_bytes
+    }
+
+    async fn load_vector(&mut self, vector: &mut Vector, values: &[f64], scale: f64) -> DeviceResult<()> {
+        vector.load(&mut self.context.engine, values, scale).await
     }
 
     async fn load_matrix(&mut self, a: &mut Matrix, values: &Values<'_>, scale: f64) -> DeviceResult<()> {
@@ -160,13 +185,8 @@ impl Exchange for Shaders {
             let [scale, _] =
                 [RESIDUAL_SCALE, NORM_SCALE].map(|scalar| std::mem::replace(&mut state.scalars[scalar], 1.0));
             *solution_scale = std::mem::replace(&mut state.scalars[SOLUTION_SCALE], 1.0);
-            let engine = &mut self.context.engine;
-            engine.clear(&self.x.buffer, self.x.bytes());
-            engine
-                .write_with::<f64, f32>(&r.buffer, 0, iterate.residual(step), |residual, outlet| {
-                    outlet.write(&residual.iter().map(|value| (value * scale) as f32).collect::<Vec<_>>());
-                })
-                .await?;
+            self.context.engine.clear(&self.x.buffer, self.x.bytes());
+            r.load(&mut self.context.engine, iterate.residual(step), scale).await?;
             return self.write_state(&state).await;
         }
         self.write_state(&state).await?;

@@ -47,12 +47,12 @@ struct Run {
 
 /// How many blocks a thread of `ilu_apply` holds in registers.
 pub(super) fn held_blocks(block_size: usize, real: Float) -> usize {
-    (300 / (block_size * block_size * real.bytes())).clamp(1, 4)
+    (300 / (block_size * block_size * real.bytes())).clamp(1, super::knob("K_HELD", 4))
 }
 
 impl Factors {
     pub(super) fn new(context: &mut Context, plan: &FactorPlan) -> DeviceResult<Self> {
-        let block_bytes = plan.block_size.pow(2) * context.real.bytes();
+        let block_bytes = plan.block_size.pow(2) * context.stored.bytes();
         let limit = context.engine.gpu.binding_bytes();
         let (mut segments, mut start, mut used) = (Vec::new(), 0, 0);
         for (index, tile) in plan.tiles.iter().enumerate() {
@@ -77,7 +77,7 @@ impl Factors {
                         tiles.iter().flat_map(|tile| &tile.updates).map(|update| update[2] as usize).min();
                     let bytes = |tile: &Tile| {
                         tile.slots().len() * (block_bytes + 4)
-                            + tile.rows().len() * (12 + 2 * block_bytes / plan.block_size)
+                            + tile.rows().len() * (12 + 2 * plan.block_size * context.real.bytes())
                     };
                     runs.push(Run {
                         segment: index,
@@ -99,12 +99,12 @@ impl Factors {
             let length = segment.slots.len() * self.block_size.pow(2);
             let (span, groups) = spans(length);
             context.engine.dispatch(Dispatch {
-                shader: context.shader(Kernel::IluGather).blocks(self.block_size),
+                shader: context.storage_shader(Kernel::IluGather, self.block_size),
                 params: &[length, span, source.entries.start, source.entries.end],
                 reads: &[&segment.sources, &source.values],
                 writes: &[&segment.values],
                 groups,
-                bytes: 2 * length * context.real.bytes() / a.segments.len() + segment.slots.len() * 4,
+                bytes: 2 * length * context.stored.bytes() / a.segments.len() + segment.slots.len() * 4,
             });
         }
     }
@@ -116,7 +116,7 @@ impl Factors {
         let slots = pivots.map_or(0..0, |pivots| pivots.slots.clone());
         let other = pivots.filter(|_| !are_own).map_or(&context.nothing, |pivots| &pivots.values);
         context.engine.dispatch(Dispatch {
-            shader: context.shader(Kernel::IluFactorise).blocks(self.block_size),
+            shader: context.storage_shader(Kernel::IluFactorise, self.block_size),
             params: &[run.tiles.start, slots.start, slots.end, are_own.into(), finish.into()],
             reads: &[&segment.tiles, &segment.rows, &segment.updates, other],
             writes: &[&segment.values],
@@ -148,7 +148,7 @@ impl Factors {
 
     pub(super) fn apply(&self, context: &mut Context, r: &Vector, z: &Vector) {
         let held = held_blocks(self.block_size, context.real);
-        let shader = context.shader(Kernel::IluApply).blocks(self.block_size).with([held, self.is_coupled.into()]);
+        let shader = context.matrix_shader(Kernel::IluApply, self.block_size).with([held, self.is_coupled.into()]);
         let backward = self.runs.iter().rev().filter(|_| self.is_coupled).map(|run| (run, false));
         for (run, forward) in self.runs.iter().map(|run| (run, true)).chain(backward) {
             let segment = &self.segments[run.segment];
@@ -217,7 +217,7 @@ impl Segment {
             columns: engine.buffer_of(WHAT, &columns)?,
             sources: engine.buffer_of(WHAT, &tiles.iter().map(|tile| &tile.sources).collect::<Vec<_>>())?,
             updates: engine.buffer_of(WHAT, &updates)?,
-            values: engine.buffer(WHAT, slots.len() * plan.block_size.pow(2) * context.real.bytes())?,
+            values: engine.buffer(WHAT, slots.len() * plan.block_size.pow(2) * context.stored.bytes())?,
             slots,
             tile_range,
         })

@@ -69,6 +69,7 @@ pub(super) fn row_split(pattern: &Pattern) -> [usize; 2] {
         2 => (4, 2),
         _ => (8, 1),
     };
+    let (lanes, unroll) = (super::knob("K_PLANES", lanes), super::knob("K_PUNROLL", unroll));
     [if pattern.columns.len() > 16 * pattern.rows() { 4 * lanes } else { lanes }, unroll]
 }
 
@@ -95,8 +96,10 @@ impl Matrix {
             let structure = [&offsets, &vec![0; offsets.len()], &pattern.columns[entries.clone()]];
             segments.push(Segment {
                 structure: engine.buffer_of("a row of the matrix", &structure)?,
-                values: engine
-                    .buffer("a row of the matrix", (values + rows.len() * pattern.block_size) * context.real.bytes())?,
+                values: engine.buffer(
+                    "a row of the matrix",
+                    (values + rows.len() * pattern.block_size) * context.stored.bytes(),
+                )?,
                 exact: keeps_exact
                     .then(|| engine.buffer("a row of the matrix", values * size_of::<f64>()))
                     .transpose()?,
@@ -121,7 +124,7 @@ impl Matrix {
         let entries_in_a_chunk = context.engine.staging.chunk_bytes() / bytes_for_an_entry(&self.pattern);
         for segment in &self.segments {
             for rows in self.pattern.runs(segment.rows.clone(), entries_in_a_chunk) {
-                match (&segment.exact, context.real) {
+                match (&segment.exact, context.stored) {
                     (Some(exact), _) => self.round_on_device(context, segment, exact, rows, values).await?,
                     (None, Float::F32) => self.round_on_host::<f32>(context, segment, rows, values, rounding).await?,
                     (None, Float::F64) => self.round_on_host::<f64>(context, segment, rows, values, rounding).await?,
@@ -162,7 +165,7 @@ impl Matrix {
         let groups = rows.len().div_ceil(GROUP / pattern.block_size).min(MAX_GROUPS);
         let (start, end) = (rows.start - segment.rows.start, rows.end - segment.rows.start);
         context.engine.dispatch(Dispatch {
-            shader: context.shader(Kernel::RoundMatrix).blocks(pattern.block_size),
+            shader: context.storage_shader(Kernel::RoundMatrix, pattern.block_size),
             params: &[start, end, self.row_sums(segment), self.pressure.unwrap_or(0), groups],
             reads: &[&context.state, &segment.structure, exact],
             writes: &[&segment.values],
@@ -210,10 +213,11 @@ impl Matrix {
 
     pub(super) fn multiply(&self, context: &mut Context, kind: Product, x: &Vector, y: &Vector, w: &Vector) {
         let (size, is_residual) = (self.pattern.block_size, kind == Product::TrueResidual);
-        let well_terms = self.wells.apply(context, size, x);
+        let well_terms = self.wells.apply(context, size, x, is_residual);
         let [lanes, unroll] = row_split(&self.pattern);
         let pressure = self.pressure.filter(|_| !is_residual).unwrap_or(size);
-        let shader = Shader::new(Kernel::SpmvBlocked, x.float, context.wide).blocks(size).with([
+        let stored = if is_residual { context.wide } else { context.stored };
+        let shader = Shader { stored, ..Shader::new(Kernel::SpmvBlocked, x.float, context.wide) }.blocks(size).with([
             lanes,
             unroll,
             pressure,
@@ -222,11 +226,11 @@ impl Matrix {
         context.sum_count = 0;
         for segment in &self.segments {
             let all_runs = segment.rows.len().div_ceil(GROUP / lanes);
-            let runs = all_runs.div_ceil(MAX_GROUPS / self.segments.len());
+            let runs = all_runs.div_ceil(super::knob("K_GROUPS", MAX_GROUPS) / self.segments.len());
             let groups = all_runs.div_ceil(runs);
             let values = segment.exact.as_ref().filter(|_| is_residual).unwrap_or(&segment.values);
-            let vectors = if pressure < size { 4 } else { 3 };
-            let numbers = self.row_sums(segment) + vectors * size * segment.rows.len();
+            let unknowns = size * segment.rows.len();
+            let stored_values = self.row_sums(segment) + if pressure < size { unknowns } else { 0 };
             context.engine.dispatch(Dispatch {
                 shader,
                 params: &[
@@ -247,7 +251,9 @@ impl Matrix {
                 ],
                 writes: &[&y.buffer, &context.sums],
                 groups,
-                bytes: numbers * x.float.bytes() + (segment.entries.len() + segment.rows.len()) * size_of::<u32>(),
+                bytes: stored_values * stored.bytes()
+                    + 3 * unknowns * x.float.bytes()
+                    + (segment.entries.len() + segment.rows.len()) * size_of::<u32>(),
             });
             context.sum_count += groups;
         }

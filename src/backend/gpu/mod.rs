@@ -6,6 +6,7 @@ mod exchange;
 mod factors;
 mod faults;
 mod matrix;
+mod multigrid;
 mod pipeline;
 mod profile;
 mod shader;
@@ -21,11 +22,13 @@ use self::engine::{Dispatch, Engine};
 use self::exchange::Link;
 use self::factors::Factors;
 use self::matrix::{Matrix, Product};
+use self::multigrid::Multigrid;
 use self::shader::{Float, GROUP, Kernel, Shader};
 use super::state::{Control, ONE, Phase, PhaseKind, SCALARS, SOLUTION_SCALE, Scalar};
 use super::{Backend, DeviceResult, Iterative, Kernels, Recipe, Step};
 use crate::matrix::Pattern;
-use crate::plan::FactorPlan;
+use crate::plan::{FactorPlan, Hierarchy};
+use crate::preconditioner::multigrid::Cycle;
 use crate::{DeviceError, Precision, Result};
 
 /// The most workgroups in a kernel that leaves sums: enough to keep a large GPU evenly busy, and
@@ -33,7 +36,7 @@ use crate::{DeviceError, Precision, Result};
 const MAX_GROUPS: usize = 4096;
 
 pub(crate) fn backend(gpu: &Gpu, recipe: Recipe, step: &Step) -> Result<Box<dyn Backend>> {
-    Ok(Box::new(Iterative::new(Shaders::new(gpu, recipe.precision, step)?, recipe, step)?))
+    Ok(Box::new(Iterative::new(Shaders::new(gpu, &recipe, step)?, recipe, step)?))
 }
 
 pub(crate) struct Vector {
@@ -54,13 +57,14 @@ impl Vector {
 
 /// The length of each workgroup's span of `length` items, and the number of workgroups.
 fn spans(length: usize) -> (usize, usize) {
-    let span = length.div_ceil(MAX_GROUPS).next_multiple_of(GROUP).max(GROUP);
+    let span = length.div_ceil(knob("K_VGROUPS", MAX_GROUPS)).next_multiple_of(GROUP).max(GROUP);
     (span, length.div_ceil(span))
 }
 
 /// The engine with what nearly every dispatch needs.
 struct Context {
     engine: Engine,
+    stored: Float,
     real: Float,
     wide: Float,
     state: Buffer,
@@ -74,6 +78,16 @@ struct Context {
 impl Context {
     fn shader(&self, kernel: Kernel) -> Shader {
         Shader::new(kernel, self.real, self.wide)
+    }
+
+    /// For a kernel that reads stored blocks.
+    fn matrix_shader(&self, kernel: Kernel, block_size: usize) -> Shader {
+        Shader { stored: self.stored, ..self.shader(kernel).blocks(block_size) }
+    }
+
+    /// For a kernel that writes them.
+    fn storage_shader(&self, kernel: Kernel, block_size: usize) -> Shader {
+        Shader::new(kernel, self.stored, self.wide).blocks(block_size)
     }
 
     /// A kernel over vectors of one length; see `shaders/shared/span.wgsl`.
@@ -93,7 +107,7 @@ impl Context {
 
     /// y = a x, with or without the old y, between any two precisions.
     fn axpy(&mut self, a: [Scalar; 2], x: &Vector, y: &Vector, accumulate: bool) {
-        let shader = Shader { source: x.float, ..Shader::new(Kernel::Axpy, y.float, self.wide) };
+        let shader = Shader { stored: x.float, ..Shader::new(Kernel::Axpy, y.float, self.wide) };
         self.over_spans(shader.with([accumulate.into()]), a, &[x], &[y]);
     }
 
@@ -132,8 +146,9 @@ pub(crate) struct Shaders {
 }
 
 impl Shaders {
-    pub fn new(gpu: &Gpu, precision: Precision, step: &Step) -> DeviceResult<Self> {
-        let (real, wide) = match precision {
+    pub fn new(gpu: &Gpu, recipe: &Recipe, step: &Step) -> DeviceResult<Self> {
+        let precision = recipe.precision;
+        let (stored, wide) = match precision {
             Precision::Double => (Float::F64, Float::F64),
             Precision::Mixed | Precision::Auto => (Float::F32, Float::F64),
             Precision::Single => (Float::F32, Float::F32),
@@ -161,7 +176,8 @@ impl Shaders {
                 nothing: engine.buffer("nothing", 0)?,
                 sum_count: 0,
                 engine,
-                real,
+                stored,
+                real: if recipe.wide_vectors { wide } else { stored },
                 wide,
             },
         })
@@ -172,9 +188,10 @@ impl Kernels for Shaders {
     type Vector = Vector;
     type Matrix = Matrix;
     type Factors = Factors;
+    type Multigrid = Multigrid;
 
     fn tile_rows(&self) -> usize {
-        GROUP
+        knob("K_TILE", GROUP)
     }
 
     fn vector(&mut self, length: usize) -> DeviceResult<Vector> {
@@ -186,12 +203,16 @@ impl Kernels for Shaders {
     }
 
     fn operator(&mut self, pattern: &Arc<Pattern>, pressure: Option<usize>) -> DeviceResult<Matrix> {
-        let keeps_exact = self.context.real != self.context.wide;
+        let keeps_exact = self.context.stored != self.context.wide;
         Matrix::new(&mut self.context, pattern, pressure, keeps_exact)
     }
 
     fn factors(&mut self, plan: &Arc<FactorPlan>) -> DeviceResult<Factors> {
         Factors::new(&mut self.context, plan)
+    }
+
+    fn multigrid(&mut self, hierarchy: &Arc<Hierarchy>, cycle: &Cycle) -> DeviceResult<Multigrid> {
+        Multigrid::new(&mut self.context, hierarchy, cycle)
     }
 
     fn copy(&mut self, from: &Vector, to: &mut Vector) {
@@ -250,4 +271,34 @@ impl Kernels for Shaders {
     fn ilu_apply(&mut self, factors: &Factors, r: &Vector, z: &mut Vector) {
         factors.apply(&mut self.context, r, z);
     }
+
+    fn refresh_multigrid(
+        &mut self,
+        m: &mut Multigrid,
+        a: &Matrix,
+        row_sums: &Vector,
+        weights: &mut Vector,
+        are_given: bool,
+    ) {
+        m.refresh(&mut self.context, a, row_sums, weights, are_given);
+    }
+
+    fn pressure_cycle(&mut self, m: &mut Multigrid, weights: &Vector, r: &Vector) {
+        m.cycle(&mut self.context, weights, r);
+    }
+
+    fn pressure_residual(&mut self, m: &Multigrid, r: &Vector, out: &mut Vector) {
+        m.residual(&mut self.context, r, out);
+    }
+
+    fn add_pressure(&mut self, m: &Multigrid, z: &mut Vector) {
+        m.add_pressure(&mut self.context, z);
+    }
+}
+
+pub(crate) fn knob(name: &'static str, default: usize) -> usize {
+    static ALL: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
+        std::env::vars().filter(|v| v.0.starts_with("K_")).map(|v| (v.0, v.1.parse().unwrap())).collect()
+    });
+    ALL.iter().find(|v| v.0 == name).map_or(default, |v| v.1)
 }

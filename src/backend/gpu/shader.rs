@@ -4,7 +4,9 @@ use std::fmt::Write;
 
 use strum::VariantArray;
 
-use crate::backend::state::{LAYOUT, PhaseKind, Stop};
+use crate::backend::state::{LAYOUT, LOST_SHADOW, PhaseKind, Stop};
+use crate::plan::DENSE_ROWS;
+use crate::preconditioner::multigrid::{DAMPING, OVER_CORRECTION, SINGULAR_PIVOT};
 
 /// Threads in a workgroup, as in `shaders/shared/state.wgsl`.
 pub(super) const GROUP: usize = 256;
@@ -88,6 +90,12 @@ kernels! {
     IluGather: "ilu_gather", [], [];
     IluFactorise: "ilu_factorise", ["block", "tile"], [];
     IluApply: "ilu_apply", ["block", "tile"], ["HELD", "COUPLED"];
+    CprPressure: "cpr_pressure", ["block"], ["PRESSURE"];
+    CprResidual: "cpr_residual", [], [];
+    CprProlong: "cpr_prolong", [], [];
+    MultigridCoarsen: "multigrid_coarsen", [], [];
+    MultigridSmoothers: "multigrid_smoothers", ["levels"], [];
+    MultigridCycle: "multigrid_cycle", ["levels"], ["MOST_LANES", "UNROLL"];
 }
 
 /// One variant of a kernel.
@@ -96,15 +104,15 @@ pub(super) struct Shader {
     pub kernel: Kernel,
     pub real: Float,
     pub wide: Float,
-    /// The input's type, in a kernel that converts.
-    pub source: Float,
+    /// The type of a matrix or factor that it reads, or of the input that it converts.
+    pub stored: Float,
     pub block_size: usize,
     pub constants: [u32; 4],
 }
 
 impl Shader {
     pub fn new(kernel: Kernel, real: Float, wide: Float) -> Self {
-        Self { kernel, real, wide, source: real, block_size: 1, constants: [0; 4] }
+        Self { kernel, real, wide, stored: real, block_size: 1, constants: [0; 4] }
     }
 
     pub fn blocks(self, block_size: usize) -> Self {
@@ -119,15 +127,24 @@ impl Shader {
     pub fn wgsl(&self) -> String {
         let mut text = String::from(self.kernel.text());
         let mut line = |line: std::fmt::Arguments| writeln!(text, "{line}").expect("a string takes any text");
-        for (alias, float) in [("Real", self.real), ("Wide", self.wide), ("Source", self.source)] {
+        for (alias, float) in [("Real", self.real), ("Wide", self.wide), ("Stored", self.stored)] {
             line(format_args!("alias {alias} = {};", float.name()));
         }
         line(format_args!("const WIDE_MAX = {};", if self.wide == Float::F64 { "1e308lf" } else { "3e38f" }));
         let own = self.kernel.constants().iter().copied().zip(self.constants.map(|value| value as usize));
         let stops = Stop::VARIANTS.iter().map(|&stop| (stop.into(), stop as usize));
-        let sizes = [("B", self.block_size), ("WIDE_BYTES", self.wide.bytes())];
+        let sizes = [("B", self.block_size), ("WIDE_BYTES", self.wide.bytes()), ("DENSE_ROWS", DENSE_ROWS)];
         for (name, value) in own.chain(stops).chain(sizes).chain(LAYOUT.iter().copied()) {
             line(format_args!("const {name} = {value}u;"));
+        }
+        let factors = [
+            ("LOST_SHADOW", LOST_SHADOW),
+            ("OVER_CORRECTION", OVER_CORRECTION),
+            ("DAMPING", DAMPING),
+            ("SINGULAR_PIVOT", SINGULAR_PIVOT),
+        ];
+        for (name, value) in factors {
+            line(format_args!("const {name} = {value:e};"));
         }
         for &phase in PhaseKind::VARIANTS {
             line(format_args!("const PHASE_{} = {}u;", <&str>::from(phase), phase as u32));

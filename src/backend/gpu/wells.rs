@@ -22,7 +22,7 @@ pub(super) struct Wells {
     terms_at: Vec<u32>,
     words: Growing,
     working: Numbers,
-    /// For the true residual, where that is not in the working precision.
+    /// For the true residual, where the working numbers are scaled and rounded.
     exact: Numbers,
 }
 
@@ -65,7 +65,7 @@ impl Matrix {
         let (words, unknowns) = pack(set, &wells.terms_at);
         let buffer = wells.words.reserve(engine, size_of_val(&words[..]))?;
         engine.write(buffer, 0, &words).await?;
-        let exact = (context.wide != context.real).then_some((&mut wells.exact, context.wide, 1.0));
+        let exact = (context.wide != context.stored).then_some((&mut wells.exact, context.wide, 1.0));
         for (numbers, float, scale) in [(&mut wells.working, context.real, scale)].into_iter().chain(exact) {
             let values = match float {
                 Float::F32 => bytemuck::cast_slice(&values_of(set, scale, |value| value as f32)).to_vec(),
@@ -97,8 +97,8 @@ impl Matrix {
 
 impl Wells {
     /// Queues the terms CᵀD⁻¹B x in the precision of `x`, and returns their buffer, if there are wells.
-    pub fn apply(&self, context: &mut Context, block_size: usize, x: &Vector) -> Option<&Buffer> {
-        let numbers = if x.float == context.real { &self.working } else { &self.exact };
+    pub fn apply(&self, context: &mut Context, block_size: usize, x: &Vector, exactly: bool) -> Option<&Buffer> {
+        let numbers = if exactly && context.wide != context.stored { &self.exact } else { &self.working };
         let (words, values) = (self.words.0.as_ref().filter(|_| self.count > 0)?, numbers.values.0.as_ref()?);
         let (unknowns, terms) = (numbers.unknowns.0.as_ref()?, numbers.terms.0.as_ref()?);
         for wells in pieces(0..self.count, MAX_DISPATCH) {

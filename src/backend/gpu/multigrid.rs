@@ -1,0 +1,205 @@
+//! The pressure system and its levels on the device.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use wgpu::Buffer;
+
+use super::engine::{Dispatch, MAX_DISPATCH};
+use super::matrix::Matrix;
+use super::shader::{GROUP, Kernel, Shader};
+use super::{Context, Vector, knob};
+use crate::backend::DeviceResult;
+use crate::plan::Hierarchy;
+use crate::preconditioner::multigrid::{Cycle, Stage};
+
+/// Levels of at most this many rows run in one workgroup, where a barrier is cheaper than a dispatch.
+const SMALL_LEVEL: usize = 256;
+const MOST_LANES: usize = 8;
+
+pub(crate) struct Multigrid {
+    cells: usize,
+    block_size: usize,
+    pressure: usize,
+    cell_entries: usize,
+    /// `Layout` in `shaders/shared/levels.wgsl`.
+    layout: [usize; 8],
+    level_entries: Vec<Range<usize>>,
+    dense_rows: usize,
+    runs: Vec<Run>,
+    /// Where the cycle's result lies in `work`.
+    result: usize,
+    cell_structure: Buffer,
+    pressure_columns: Buffer,
+    structure: Buffer,
+    source_offsets: Buffer,
+    sources: Buffer,
+    stages: Buffer,
+    /// The levels' entries, the cells' entries, the smoothers and the dense inverse.
+    values: Buffer,
+    work: Buffer,
+}
+
+/// The stages of one dispatch.
+struct Run {
+    stages: Range<usize>,
+    groups: usize,
+    bytes: usize,
+}
+
+fn groups_for(threads: usize) -> usize {
+    threads.div_ceil(GROUP).min(MAX_DISPATCH)
+}
+
+/// The stages as `shaders/multigrid_cycle.wgsl` reads them, and their dispatches.
+fn encode(h: &Hierarchy, cycle: &Cycle, float_bytes: usize) -> (Vec<[u32; 7]>, Vec<Run>) {
+    let (mut stages, mut runs) = (Vec::new(), Vec::<Run>::new());
+    let mut last_was_small = false;
+    for stage in [None].into_iter().chain(cycle.stages.iter().map(Some)) {
+        let last = h.levels.len() - 1;
+        let (kind, read, written, copy, coarse_copy) = match stage {
+            None => (0, None, 0, 0, 0),
+            Some(&Stage::Down { level, copy }) => (1, Some(level), level + 1, copy, 0),
+            Some(&Stage::Up { level, copy, coarse_copy }) => (2, Some(level), level, copy, coarse_copy),
+            Some(Stage::Dense) => (3, Some(last), last, 0, 0),
+        };
+        let (rows, read) = (&h.levels[written], read.map(|level| &h.levels[level]));
+        let is_small = read.map_or(h.cells.rows(), Range::len) <= knob("K_SMALL", SMALL_LEVEL);
+        // Lanes shorten a thread's chain of dependent loads. A large level has threads enough without.
+        let threads = if is_small { GROUP } else { knob("K_THREADS", 1 << 18) };
+        let least = if kind == 2 || is_small { 1 } else { knob("K_LANES", 4) };
+        let lanes = 1 << (threads / rows.len()).clamp(least, MOST_LANES).ilog2();
+        let [x, coarse_x, out] = [copy, coarse_copy, 1 - copy].map(|copy| copy * (h.rows() + 2));
+        stages.push([kind, rows.start, rows.end, lanes, x, coarse_x, out].map(|word| word as u32));
+        let bytes = match read {
+            Some(rows) => (h.entries_of(rows).len() + 3 * rows.len()) * (float_bytes + 4),
+            None => h.cells.rows() * (2 * h.cells.block_size * float_bytes + 4),
+        };
+        match runs.last_mut().filter(|_| is_small && last_was_small) {
+            Some(run) => (run.stages.end, run.bytes) = (stages.len(), run.bytes + bytes),
+            None => {
+                let groups = if is_small { 1 } else { groups_for(rows.len() * lanes) };
+                runs.push(Run { stages: stages.len() - 1..stages.len(), groups, bytes: bytes + kind });
+            }
+        }
+        last_was_small = is_small;
+    }
+    (stages, runs)
+}
+
+impl Multigrid {
+    pub(super) fn new(context: &mut Context, h: &Arc<Hierarchy>, cycle: &Cycle) -> DeviceResult<Self> {
+        const WHAT: &str = "CPR's pressure system";
+        let (engine, float, cells) = (&mut context.engine, context.real.bytes(), &h.cells);
+        let parts = [&h.columns.offsets, &h.columns.items, &h.aggregate, &h.members.offsets, &h.members.items];
+        let after = |count: usize| parts[..count].iter().map(|part| part.len()).sum();
+        let (last, smoother) = (&h.levels[h.levels.len() - 1], h.columns.items.len() + cells.columns.len());
+        let dense_rows = if h.ends_dense { last.len() } else { 0 };
+        let (stages, runs) = encode(h, cycle, float);
+        let cell_columns = h.cell_columns(&engine.workers);
+        let cell_structure: Vec<_> = [&h.cell_aggregate, &cells.offsets].into_iter().chain(&cell_columns).collect();
+        Ok(Self {
+            cells: cells.rows(),
+            block_size: cells.block_size,
+            pressure: h.pressure,
+            cell_entries: cells.columns.len(),
+            layout: [h.rows(), after(1), after(2), after(3), after(4), smoother, smoother + h.rows(), last.start],
+            level_entries: h.levels.iter().map(|rows| h.entries_of(rows)).collect(),
+            dense_rows,
+            runs,
+            result: cycle.result * (h.rows() + 2),
+            pressure_columns: engine.buffer(WHAT, cells.columns.len() * cells.block_size * float)?,
+            cell_structure: engine.buffer_of(WHAT, &cell_structure)?,
+            structure: engine.buffer_of(WHAT, &parts)?,
+            source_offsets: engine.buffer_of(WHAT, &[&h.sources.offsets])?,
+            sources: engine.buffer_of(WHAT, &[&h.sources.items])?,
+            stages: engine.buffer_of(WHAT, &stages)?,
+            values: engine.buffer(WHAT, (smoother + h.rows() + dense_rows * dense_rows) * float)?,
+            work: engine.buffer(WHAT, 3 * (h.rows() + 2) * float)?,
+        })
+    }
+
+    pub(super) fn refresh(
+        &self,
+        context: &mut Context,
+        a: &Matrix,
+        row_sums: &Vector,
+        weights: &Vector,
+        are_given: bool,
+    ) {
+        let (float, size) = (context.real.bytes(), self.block_size);
+        let first_value = self.level_entries[self.level_entries.len() - 1].end;
+        for segment in &a.segments {
+            let (rows, entries, groups) = (&segment.rows, &segment.entries, groups_for(segment.rows.len()));
+            context.engine.dispatch(Dispatch {
+                shader: context.matrix_shader(Kernel::CprPressure, size).with([self.pressure]),
+                params: &[rows.start, rows.len(), groups, entries.start, first_value + entries.start, are_given.into()],
+                reads: &[&segment.structure, &segment.values, &row_sums.buffer],
+                writes: &[&weights.buffer, &self.pressure_columns, &self.values],
+                groups,
+                bytes: entries.len() * (size * size + size + 2) * float,
+            });
+        }
+        for entries in &self.level_entries {
+            let groups = groups_for(entries.len());
+            context.engine.dispatch(Dispatch {
+                shader: context.shader(Kernel::MultigridCoarsen),
+                params: &[entries.start, entries.end, groups],
+                reads: &[&self.source_offsets, &self.sources],
+                writes: &[&self.values],
+                groups,
+                bytes: 3 * entries.len() * (float + 4),
+            });
+        }
+        let groups = groups_for(self.layout[0]);
+        context.engine.dispatch(Dispatch {
+            shader: context.shader(Kernel::MultigridSmoothers),
+            params: &[&self.layout[..], &[groups, self.dense_rows]].concat(),
+            reads: &[&self.structure],
+            writes: &[&self.values],
+            groups,
+            bytes: first_value * (float + 4),
+        });
+    }
+
+    pub(super) fn cycle(&self, context: &mut Context, weights: &Vector, r: &Vector) {
+        for run in &self.runs {
+            context.engine.dispatch(Dispatch {
+                shader: self.shader(context, Kernel::MultigridCycle).with([MOST_LANES, knob("K_UNROLL", 8)]),
+                params: &[&self.layout[..], &[run.stages.start, run.stages.end, run.groups]].concat(),
+                reads: &[&context.state, &self.stages, &self.structure, &self.values, &weights.buffer, &r.buffer],
+                writes: &[&self.work],
+                groups: run.groups,
+                bytes: run.bytes,
+            });
+        }
+    }
+
+    pub(super) fn residual(&self, context: &mut Context, r: &Vector, out: &Vector) {
+        let groups = groups_for(r.length);
+        context.engine.dispatch(Dispatch {
+            shader: self.shader(context, Kernel::CprResidual),
+            params: &[self.cells, groups, self.result, self.layout[0] + 1],
+            reads: &[&context.state, &self.cell_structure, &self.pressure_columns, &self.work, &r.buffer],
+            writes: &[&out.buffer],
+            groups,
+            bytes: self.cell_entries * (self.block_size * r.float.bytes() + 4) + 2 * r.bytes() + 8 * self.cells,
+        });
+    }
+
+    pub(super) fn add_pressure(&self, context: &mut Context, z: &Vector) {
+        let groups = groups_for(self.cells);
+        context.engine.dispatch(Dispatch {
+            shader: self.shader(context, Kernel::CprProlong),
+            params: &[self.cells, groups, self.result, self.pressure],
+            reads: &[&context.state, &self.cell_structure, &self.work],
+            writes: &[&z.buffer],
+            groups,
+            bytes: 2 * z.bytes() + 4 * self.cells,
+        });
+    }
+
+    fn shader(&self, context: &Context, kernel: Kernel) -> Shader {
+        context.shader(kernel).blocks(self.block_size)
+    }
+}

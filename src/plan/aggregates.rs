@@ -1,0 +1,172 @@
+//! Aggregates of about four rows, by matching along the strongest couplings twice.
+
+use std::sync::Arc;
+
+use super::Groups;
+use super::strength::strongest_first;
+use crate::matrix::Pattern;
+use crate::workers::{Workers, take_front};
+
+/// The aggregate of a row that the smoother alone takes care of.
+pub(crate) const NO_AGGREGATE: u32 = u32::MAX;
+/// Marks a source that is subtracted.
+pub(crate) const SUBTRACTED: u32 = 1 << 31;
+
+/// A coupling is too weak to follow below this share of a row's strongest.
+const WEAK: f32 = 0.35;
+/// A row is left out if its couplings add up to less than this share of its diagonal.
+const DOMINATED: f64 = 0.1;
+
+/// A scalar matrix in difference form: each diagonal entry holds its row's sum.
+pub(super) struct Graph {
+    pub pattern: Arc<Pattern>,
+    pub values: Vec<f64>,
+}
+
+/// The way from one level to the next.
+pub(crate) struct Coarsening {
+    pub aggregate: Vec<u32>,
+    pub members: Groups,
+    /// The fine entries that add up to each coarse entry.
+    pub sources: Groups,
+}
+
+impl Graph {
+    /// `None` if the matrix does not shrink.
+    pub fn coarsen(&self, workers: &Workers) -> Option<(Coarsening, Self)> {
+        let diagonal = |row: usize| {
+            let own = self.values[self.pattern.diagonal[row] as usize];
+            self.pattern.neighbours(row).fold(own, |sum, (entry, _)| sum - self.values[entry]).abs()
+        };
+        let diagonals: Vec<f64> = (0..self.pattern.rows()).map(diagonal).collect();
+        let (pairs, paired) = self.merged(self.matching(&diagonals, true, workers), workers);
+        // Measured against the fine diagonals, so that the second pass sees what the smoother will.
+        let sums = |rows: &[u32]| rows.iter().map(|&row| diagonals[row as usize]).sum();
+        let second = paired.matching(&pairs.members.iter().map(sums).collect::<Vec<_>>(), false, workers);
+        let both = pairs.aggregate.iter().map(|&pair| second.get(pair as usize).copied().unwrap_or(NO_AGGREGATE));
+        let (coarsening, coarse) = self.merged(both.collect(), workers);
+        (1..=self.pattern.rows() * 2 / 3).contains(&coarse.pattern.rows()).then_some((coarsening, coarse))
+    }
+
+    /// Pairs, and then a third member for those that an unmatched row leans on.
+    fn matching(&self, diagonals: &[f64], may_leave_out: bool, workers: &Workers) -> Vec<u32> {
+        let (pattern, rows) = (&*self.pattern, self.pattern.rows());
+        let (mut strengths, mut strongest) = (vec![0f32; pattern.columns.len()], vec![0f32; rows]);
+        let (mut all_strengths, mut all_strongest) = (&mut strengths[..], &mut strongest[..]);
+        let jobs = pattern.jobs().map(|rows| {
+            (
+                take_front(&mut all_strengths, pattern.entries_of(&rows).len()),
+                take_front(&mut all_strongest, rows.len()),
+                rows,
+            )
+        });
+        workers.map(jobs, |(strengths, strongest, rows)| {
+            let first = pattern.offsets[rows.start] as usize;
+            for (row, strongest) in rows.zip(strongest) {
+                let mut total = 0.0;
+                for (entry, column) in pattern.neighbours(row) {
+                    let mirror = pattern.find(column, row).map_or(0.0, |mirror| self.values[mirror]);
+                    let strength =
+                        -(self.values[entry] + mirror) / 2.0 / (diagonals[row].sqrt() * diagonals[column].sqrt());
+                    strengths[entry - first] = if strength.is_finite() { strength.max(0.0) as f32 } else { 0.0 };
+                    *strongest = strongest.max(strengths[entry - first]);
+                    total += self.values[entry].abs();
+                }
+                if may_leave_out && total <= DOMINATED * diagonals[row] {
+                    *strongest = f32::NAN;
+                }
+            }
+        });
+        let mut couplings = strongest_first(pattern, &strengths, workers);
+        let takes_part = |row: u32| !strongest[row as usize].is_nan();
+        couplings.retain(|coupling| coupling.strength > 0.0 && coupling.rows.into_iter().all(takes_part));
+        let mut leader = vec![NO_AGGREGATE; rows];
+        for coupling in &couplings {
+            let [a, b] = coupling.rows.map(|row| row as usize);
+            if leader[a] == NO_AGGREGATE
+                && leader[b] == NO_AGGREGATE
+                && coupling.strength >= WEAK * strongest[a].min(strongest[b])
+            {
+                (leader[a], leader[b]) = (a as u32, a as u32);
+            }
+        }
+        let mut is_full = vec![false; rows];
+        for coupling in &couplings {
+            let [a, b] = coupling.rows.map(|row| row as usize);
+            let (single, pair) = if leader[a] == NO_AGGREGATE { (a, leader[b]) } else { (b, leader[a]) };
+            let leans = leader[single] == NO_AGGREGATE && coupling.strength >= WEAK * strongest[single];
+            if leans && pair != NO_AGGREGATE && !std::mem::replace(&mut is_full[pair as usize], true) {
+                leader[single] = pair;
+            }
+        }
+        // Numbered by their first rows, which keeps the fine level's locality.
+        let (mut number, mut count) = (vec![NO_AGGREGATE; rows], 0);
+        let numbered = |(row, &leader): (usize, &u32)| {
+            let number = &mut number[if leader == NO_AGGREGATE { row } else { leader as usize }];
+            if *number == NO_AGGREGATE && takes_part(row as u32) {
+                (*number, count) = (count, count + 1);
+            }
+            *number
+        };
+        leader.iter().enumerate().map(numbered).collect()
+    }
+
+    /// The Galerkin product with piecewise constant interpolation.
+    fn merged(&self, aggregate: Vec<u32>, workers: &Workers) -> (Coarsening, Self) {
+        let kept = aggregate.iter().copied().zip(0..).filter(|&(aggregate, _)| aggregate != NO_AGGREGATE);
+        let members = Groups::new(kept.clone().map(|(aggregate, _)| aggregate as usize + 1).max().unwrap_or(0), kept);
+        let parts = workers.map(crate::workers::pieces(0..members.len(), 1024), |rows| {
+            let (mut part, mut terms) = (CoarseRows::default(), Vec::new());
+            for row in rows {
+                for &member in members.get(row) {
+                    for entry in self.pattern.entries(member as usize) {
+                        let column = self.pattern.columns[entry];
+                        match aggregate[column as usize] {
+                            // The row sum has the couplings inside the aggregate already.
+                            other if other == row as u32 && column != member => {}
+                            NO_AGGREGATE => terms.push((row as u64) << 32 | u64::from(entry as u32 | SUBTRACTED)),
+                            other => terms.push(u64::from(other) << 32 | entry as u64),
+                        }
+                    }
+                }
+                terms.sort_unstable();
+                for same in terms.chunk_by(|a, b| a >> 32 == b >> 32) {
+                    let first = part.sources.len();
+                    part.sources.extend(same.iter().map(|&term| term as u32));
+                    part.values.push(sum_of_sources(&part.sources[first..], |entry| self.values[entry]));
+                    part.columns.push((same[0] >> 32) as u32);
+                    part.source_ends.push(part.sources.len() as u32);
+                }
+                part.row_ends.push(part.columns.len() as u32);
+                terms.clear();
+            }
+            part
+        });
+        let mut all = CoarseRows { row_ends: vec![0], source_ends: vec![0], ..CoarseRows::default() };
+        for part in parts {
+            all.row_ends.extend(part.row_ends.iter().map(|end| end + all.columns.len() as u32));
+            all.source_ends.extend(part.source_ends.iter().map(|end| end + all.sources.len() as u32));
+            all.columns.extend(part.columns);
+            all.sources.extend(part.sources);
+            all.values.extend(part.values);
+        }
+        let coarse = Self { pattern: Arc::new(Pattern::new(1, all.row_ends, all.columns)), values: all.values };
+        (Coarsening { aggregate, members, sources: Groups { offsets: all.source_ends, items: all.sources } }, coarse)
+    }
+}
+
+#[derive(Default)]
+struct CoarseRows {
+    row_ends: Vec<u32>,
+    columns: Vec<u32>,
+    values: Vec<f64>,
+    source_ends: Vec<u32>,
+    sources: Vec<u32>,
+}
+
+/// One coarse entry.
+#[inline(always)]
+pub(crate) fn sum_of_sources(sources: &[u32], value: impl Fn(usize) -> f64) -> f64 {
+    let term = |&source: &u32| value((source & !SUBTRACTED) as usize) * if source < SUBTRACTED { 1.0 } else { -1.0 };
+    sources.iter().map(term).sum()
+}

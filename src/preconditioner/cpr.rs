@@ -1,0 +1,71 @@
+//! Constrained pressure residual (Wallis, 1983): multigrid on the pressure, then the block smoother
+//! on what is left.
+
+use std::sync::Arc;
+
+use super::ilu::Ilu;
+use super::multigrid::Cycle;
+use crate::backend::{DeviceResult, Exchange, Kernels, Step};
+use crate::matrix::residual::norm;
+use crate::matrix::rounding::unit_scale;
+use crate::plan::Hierarchy;
+
+pub(crate) struct PressureStage<K: Kernels> {
+    multigrid: K::Multigrid,
+    pressure: usize,
+    /// One for each pressure and zero elsewhere, once it is written.
+    unit_pressure: Option<K::Vector>,
+    /// The operator's pressure row sums during an update, and the residual that is left during an application.
+    scratch: K::Vector,
+    weights: K::Vector,
+}
+
+impl<K: Exchange> PressureStage<K> {
+    /// `None` for a matrix that does not coarsen, which the smoother takes alone.
+    pub(super) fn new(k: &mut K, pressure: usize, step: &Step) -> DeviceResult<Option<Self>> {
+        let hierarchy = Hierarchy::new(step.matrix, pressure, step.weights, step.workers);
+        if hierarchy.levels.is_empty() {
+            return Ok(None);
+        }
+        let (cycle, length) = (Cycle::new(&hierarchy), step.rhs.len());
+        let multigrid = k.multigrid(&Arc::new(hierarchy), &cycle)?;
+        Ok(Some(Self {
+            multigrid,
+            pressure,
+            unit_pressure: None,
+            scratch: k.vector(length)?,
+            weights: k.vector(length)?,
+        }))
+    }
+
+    pub(super) async fn update(&mut self, k: &mut K, a: &mut K::Matrix, step: &Step<'_>) -> DeviceResult<()> {
+        let unit_pressure = match &mut self.unit_pressure {
+            Some(vector) => vector,
+            unwritten => {
+                let (size, mut vector) = (step.matrix.pattern.block_size, k.vector(step.rhs.len())?);
+                let values: Vec<f64> = (0..step.rhs.len()).map(|row| f64::from(row % size == self.pressure)).collect();
+                k.load_vector(&mut vector, &values, 1.0).await?;
+                unwritten.insert(vector)
+            }
+        };
+        if let Some(weights) = step.weights {
+            let typical = norm(weights, step.workers) / (weights.len() as f64).sqrt();
+            k.load_vector(&mut self.weights, weights, unit_scale(typical)).await?;
+        }
+        // The wells enter the pressure system here, lumped on its diagonal. That is exact for a
+        // pressure that is constant along a well, which is what the coarse levels are there to find.
+        k.product(a, unit_pressure, &mut self.scratch, unit_pressure);
+        k.refresh_multigrid(&mut self.multigrid, a, &self.scratch, &mut self.weights, step.weights.is_some());
+        Ok(())
+    }
+}
+
+impl<K: Kernels> PressureStage<K> {
+    /// z = p + M⁻¹ (r − A p), where p is the cycle's pressure correction.
+    pub(super) fn apply(&mut self, k: &mut K, smoother: &Ilu<K>, r: &K::Vector, z: &mut K::Vector) {
+        k.pressure_cycle(&mut self.multigrid, &self.weights, r);
+        k.pressure_residual(&self.multigrid, r, &mut self.scratch);
+        k.ilu_apply(&smoother.factors, &self.scratch, z);
+        k.add_pressure(&self.multigrid, z);
+    }
+}

@@ -1,0 +1,71 @@
+//! AVX2 and FMA, chosen at run time so that one binary serves every x86-64 processor.
+
+use std::arch::x86_64::*;
+
+use super::{Isa, Quad};
+
+/// Proof that the processor has AVX2 and FMA.
+pub(crate) struct Present(());
+
+impl Present {
+    #[inline(always)]
+    pub fn detect() -> Option<Self> {
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
+    }
+
+    #[inline(always)]
+    pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2,fma")]
+        fn compiled_for_avx2<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: `self` exists only where the processor has both features.
+        unsafe { compiled_for_avx2(work) }
+    }
+}
+
+/// Only `vectorised!` may name this type, which it does inside [`Present::run`].
+#[derive(Clone, Copy)]
+pub(crate) struct Avx2;
+
+impl Isa for Avx2 {
+    type F32 = __m128;
+    type F64 = __m256d;
+}
+
+macro_rules! quad {
+    ($register:ty, $type:ty, $($name:ident($($argument:tt)*) $(-> $result:ty)? = $intrinsic:expr;)*) => {
+        impl Quad<$type> for $register {
+            $(#[inline(always)]
+            fn $name($($argument)*) $(-> $result)? {
+                // SAFETY: these registers are reached only through `Avx2`, and so on a processor
+                // with AVX2 and FMA. Each pointer comes from a reference to exactly four lanes.
+                unsafe { $intrinsic }
+            })*
+        }
+    };
+}
+
+quad! {
+    __m128, f32,
+    from_f32(lanes: &[f32; 4]) -> Self = _mm_loadu_ps(lanes.as_ptr());
+    from_f64(lanes: &[f64; 4]) -> Self = _mm256_cvtpd_ps(_mm256_loadu_pd(lanes.as_ptr()));
+    splat(value: f32) -> Self = _mm_set1_ps(value);
+    store(self, lanes: &mut [f32; 4]) = _mm_storeu_ps(lanes.as_mut_ptr(), self);
+    plus(self, other: Self) -> Self = _mm_add_ps(self, other);
+    minus(self, other: Self) -> Self = _mm_sub_ps(self, other);
+    times(self, other: Self) -> Self = _mm_mul_ps(self, other);
+    plus_product(self, a: Self, b: Self) -> Self = _mm_fmadd_ps(a, b, self);
+}
+
+quad! {
+    __m256d, f64,
+    from_f32(lanes: &[f32; 4]) -> Self = _mm256_cvtps_pd(_mm_loadu_ps(lanes.as_ptr()));
+    from_f64(lanes: &[f64; 4]) -> Self = _mm256_loadu_pd(lanes.as_ptr());
+    splat(value: f64) -> Self = _mm256_set1_pd(value);
+    store(self, lanes: &mut [f64; 4]) = _mm256_storeu_pd(lanes.as_mut_ptr(), self);
+    plus(self, other: Self) -> Self = _mm256_add_pd(self, other);
+    minus(self, other: Self) -> Self = _mm256_sub_pd(self, other);
+    times(self, other: Self) -> Self = _mm256_mul_pd(self, other);
+    plus_product(self, a: Self, b: Self) -> Self = _mm256_fmadd_pd(a, b, self);
+}

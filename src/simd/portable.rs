@@ -1,0 +1,48 @@
+//! Plain arrays, which the compiler vectorises for whatever the target has, such as NEON.
+
+use std::array::from_fn;
+
+use super::{Isa, Quad, Real};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Portable;
+
+impl Isa for Portable {
+    type F32 = [f32; 4];
+    type F64 = [f64; 4];
+}
+
+impl<T: Real> Quad<T> for [T; 4] {
+    #[inline(always)]
+    fn from_f32(lanes: &[f32; 4]) -> Self {
+        from_fn(|lane| T::of(lanes[lane].into()))
+    }
+    #[inline(always)]
+    fn from_f64(lanes: &[f64; 4]) -> Self {
+        from_fn(|lane| T::of(lanes[lane]))
+    }
+    #[inline(always)]
+    fn splat(value: T) -> Self {
+        [value; 4]
+    }
+    #[inline(always)]
+    fn store(self, lanes: &mut [T; 4]) {
+        *lanes = self;
+    }
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        from_fn(|lane| self[lane] + other[lane])
+    }
+    #[inline(always)]
+    fn minus(self, other: Self) -> Self {
+        from_fn(|lane| self[lane] - other[lane])
+    }
+    #[inline(always)]
+    fn times(self, other: Self) -> Self {
+        from_fn(|lane| self[lane] * other[lane])
+    }
+    #[inline(always)]
+    fn plus_product(self, a: Self, b: Self) -> Self {
+        self.plus(a.times(b))
+    }
+}
