@@ -28,13 +28,13 @@ fn weights(cell: u32, diagonal: Block) -> Cell {
     var found: Cell;
     var size = Real(0);
     var own = Real(0);
-    for (var r = 0u; r < B; r++) {
+    for (var r = 0u; r < B; r++) { // unrolled
         found[r] = select(inverse[PRESSURE * B + r], all_weights[cell * B + r], are_given);
         size += abs(found[r]);
         own += found[r] * diagonal[r * B + PRESSURE];
     }
     let scale = select(Real(1), Real(-1), own < Real(0)) / select(Real(1), size, size > Real(0) && !are_given);
-    for (var r = 0u; r < B; r++) {
+    for (var r = 0u; r < B; r++) { // unrolled
         found[r] *= scale;
         all_weights[cell * B + r] = found[r];
     }
@@ -54,11 +54,11 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         let w = weights(cell, load_block(diagonal));
         for (var entry = start; entry < end; entry++) {
             var column: Cell;
-            for (var r = 0u; r < B; r++) {
+            for (var r = 0u; r < B; r++) { // unrolled
                 column[r] = select(Real(values[entry * AREA + r * B + PRESSURE]), row_sums[cell * B + r], entry == diagonal);
             }
             var weighted = Real(0);
-            for (var r = 0u; r < B; r++) {
+            for (var r = 0u; r < B; r++) { // unrolled
                 pressure_columns[(params.first_entry + entry) * B + r] = column[r];
                 weighted += w[r] * column[r];
             }

@@ -31,7 +31,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         let residual = r[row];
         var sum = Real(0);
         for (var first = structure[params.cells + cell]; first < end; first += 8u) {
-            for (var k = 0u; k < 8u; k++) {
+            for (var k = 0u; k < 8u; k++) { // unrolled
                 let entry = min(first + k, end - 1u);
                 let column = structure[2u * params.cells + 1u + entry];
                 let difference = work[params.x + column] - select(own, -own, column == params.diagonal);

@@ -22,11 +22,19 @@ struct Params {
 const OUTSIDE = 1u << 31u;
 
 // The last cell stays zero, for the registers that hold no block.
-var<workgroup> swept: array<Cell, GROUP + 1u>;
+var<workgroup> swept: array<Real, (GROUP + 1u) * B>;
+
+fn swept_at(row: u32) -> Cell {
+    var unknowns: Cell;
+    for (var c = 0u; c < B; c++) { // unrolled
+        unknowns[c] = swept[row * B + c];
+    }
+    return unknowns;
+}
 
 fn z_at(cell: u32) -> Cell {
     var unknowns: Cell;
-    for (var c = 0u; c < B; c++) {
+    for (var c = 0u; c < B; c++) { // unrolled
         unknowns[c] = z[cell * B + c];
     }
     return unknowns;
@@ -43,7 +51,7 @@ fn sweep(thread: u32, start: Cell, slots: vec2u, turn: u32, steps: u32) -> Cell 
     }
     var blocks = array<Block, HELD>();
     var known: array<u32, HELD>;
-    for (var k = 0u; k < HELD; k++) {
+    for (var k = 0u; k < HELD; k++) { // unrolled
         known[k] = GROUP;
         if first + k < slots.y {
             known[k] = columns[first + k];
@@ -52,13 +60,15 @@ fn sweep(thread: u32, start: Cell, slots: vec2u, turn: u32, steps: u32) -> Cell 
     }
     for (var step = 0u; step < steps; step++) {
         if step == turn {
-            for (var k = 0u; k < HELD; k++) {
-                y = add_product(y, Real(-1), blocks[k], swept[known[k]]);
+            for (var k = 0u; k < HELD; k++) { // unrolled
+                y = add_product(y, Real(-1), blocks[k], swept_at(known[k]));
             }
             for (var slot = first + HELD; slot < slots.y; slot++) {
-                y = add_product(y, Real(-1), load_block(slot), swept[columns[slot]]);
+                y = add_product(y, Real(-1), load_block(slot), swept_at(columns[slot]));
             }
-            swept[thread] = y;
+            for (var c = 0u; c < B; c++) { // unrolled
+                swept[thread * B + c] = y[c];
+            }
         }
         workgroupBarrier();
     }
@@ -72,14 +82,14 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     }
     let tile = tiles[params.first_tile + group.x];
     let row = row_of(tile, thread);
-    if thread == 0u {
-        swept[GROUP] = Cell();
+    if thread < B {
+        swept[GROUP * B + thread] = Real(0);
     }
     workgroupBarrier();
     var y: Cell;
     if COUPLED == 0u || params.forward == 1u {
         var residual: Cell;
-        for (var c = 0u; c < B; c++) {
+        for (var c = 0u; c < B; c++) { // unrolled
             residual[c] = r[row.cell * B + c];
         }
         y = add_product(Cell(), Real(1), load_block(row.diagonal), residual);
@@ -91,7 +101,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         y = sweep(thread, y, row.upper, tile.levels - 1u - row.level, tile.levels);
     }
     if thread < tile.rows {
-        for (var c = 0u; c < B; c++) {
+        for (var c = 0u; c < B; c++) { // unrolled
             z[row.cell * B + c] = y[c];
         }
     }

@@ -24,7 +24,7 @@ struct Params {
 @group(0) @binding(5) var<storage, read_write> values: array<Real>;
 
 fn store_block(slot: u32, block: Block) {
-    for (var k = 0u; k < AREA; k++) {
+    for (var k = 0u; k < AREA; k++) { // unrolled
         values[slot * AREA + k] = block[k];
     }
 }
@@ -34,7 +34,7 @@ fn pivot_block(slot: u32) -> Block {
         return load_block(slot);
     }
     var block: Block;
-    for (var k = 0u; k < AREA; k++) {
+    for (var k = 0u; k < AREA; k++) { // unrolled
         block[k] = pivots[slot * AREA + k];
     }
     return block;
@@ -63,7 +63,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
                 let right = updates[at + 2u];
                 if right >= params.first_pivot && right < params.end_pivot {
                     let product = multiply(load_block(left), pivot_block(right - params.first_pivot));
-                    for (var k = 0u; k < AREA; k++) {
+                    for (var k = 0u; k < AREA; k++) { // unrolled
                         if slot == row.diagonal {
                             diagonal[k] -= product[k];
                         } else {

@@ -19,7 +19,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         var sum = Real(0);
         let end = offsets[entry + 1u];
         for (var first = offsets[entry]; first < end; first += 4u) {
-            for (var k = 0u; k < 4u; k++) {
+            for (var k = 0u; k < 4u; k++) { // unrolled
                 let source = sources[min(first + k, end - 1u)];
                 let value = values[source & ~SUBTRACTED];
                 sum += select(Real(0), select(value, -value, source >= SUBTRACTED), first + k < end);

@@ -127,13 +127,13 @@ fn main(@builtin(local_invocation_index) thread: u32) {
         max_steps = state.max_steps;
         patience = state.patience;
         best_step = state.best_step;
-        for (var index = 0u; index < BETA; index++) {
+        for (var index = 0u; index < BETA; index++) { // unrolled
             before[index] = state.scalars[index];
         }
     }
     var share = vec2<Wide>();
     for (var first = thread; first < params.sums; first += 8u * GROUP) {
-        for (var k = 0u; k < 8u; k++) {
+        for (var k = 0u; k < 8u; k++) { // unrolled
             let at = first + k * GROUP;
             share += select(vec2<Wide>(), sums[min(at, params.sums - 1u)], at < params.sums);
         }

@@ -3,7 +3,7 @@
 //
 // The blocks lie as the caller gave them. LANES threads share a row, so that neighbours read
 // neighbouring memory and a long row holds nobody up. The unknown PRESSURE, if below B, is taken in
-// difference form: see `src/matrix/rounding.rs`.
+// difference form: see `src/matrix/rounding.rs`. Each lane then finishes FINISHED scalar rows.
 
 struct Params {
     first_row: u32,
@@ -27,23 +27,20 @@ struct Params {
 @group(0) @binding(7) var<storage, read_write> y: array<Real>;
 @group(0) @binding(8) var<storage, read_write> sums: array<vec2<Wide>>;
 
-var<workgroup> shares: array<Cell, GROUP>;
-
-// The scalar rows that one lane finishes.
-const FINISHED = (B + LANES - 1u) / LANES;
+var<workgroup> shares: array<Real, GROUP * B>;
 
 fn lane_share(row: u32, lane: u32, own_pressure: Real) -> Cell {
     var share = Cell();
     let columns = 2u * (params.rows + 1u);
     let end = structure[row + 1u];
     for (var first = structure[row] + lane; first < end; first += LANES * UNROLL) {
-        for (var k = 0u; k < UNROLL; k++) {
+        for (var k = 0u; k < UNROLL; k++) { // unrolled
             // Past the end a block is read twice and not counted, so that no load waits on a branch.
             let counts = first + k * LANES < end;
             let entry = select(first, first + k * LANES, counts);
             let column = structure[columns + entry];
             var unknowns: Cell;
-            for (var c = 0u; c < B; c++) {
+            for (var c = 0u; c < B; c++) { // unrolled
                 unknowns[c] = x[column * B + c] - select(Real(0), own_pressure, c == PRESSURE);
             }
             share = add_product(share, select(Real(0), Real(1), counts), load_block(entry), unknowns);
@@ -52,7 +49,7 @@ fn lane_share(row: u32, lane: u32, own_pressure: Real) -> Cell {
     if params.has_wells == 1u {
         let offsets = params.rows + 1u + row;
         for (var term = structure[offsets] + lane; term < structure[offsets + 1u]; term += LANES) {
-            for (var r = 0u; r < B; r++) {
+            for (var r = 0u; r < B; r++) { // unrolled
                 share[r] -= well_terms[term * B + r];
             }
         }
@@ -78,7 +75,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
             if PRESSURE < B {
                 own_pressure = x[first + PRESSURE];
             }
-            for (var k = 0u; k < FINISHED; k++) {
+            for (var k = 0u; k < FINISHED; k++) { // unrolled
                 let r = min(lane + k * LANES, B - 1u);
                 weight[k] = w[first + r];
                 if PRESSURE < B {
@@ -88,14 +85,16 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
             share = lane_share(row, lane, own_pressure);
         }
         workgroupBarrier();
-        shares[thread] = share;
+        for (var r = 0u; r < B; r++) { // unrolled
+            shares[thread * B + r] = share[r];
+        }
         workgroupBarrier();
-        for (var k = 0u; k < FINISHED; k++) {
+        for (var k = 0u; k < FINISHED; k++) { // unrolled
             let r = lane + k * LANES;
             if row < params.rows && r < B {
                 var value = product[k];
-                for (var other = 0u; other < LANES; other++) {
-                    value += shares[thread - lane + other][r];
+                for (var other = 0u; other < LANES; other++) { // unrolled
+                    value += shares[(thread - lane + other) * B + r];
                 }
                 y[first + r] = select(value, weight[k] - value, RESIDUAL == 1u);
                 sum += value * vec2(weight[k], value);

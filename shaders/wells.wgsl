@@ -52,7 +52,7 @@ fn gather(well: Well, thread: u32) {
             for (var at = range.x + thread % lanes; at < range.y; at += lanes) {
                 let cell = words[well.perforation_list + 3u * at + 1u];
                 let line = well.first_value + (at * well.equations + unknown % well.equations) * B;
-                for (var c = 0u; c < B; c++) {
+                for (var c = 0u; c < B; c++) { // unrolled
                     share += values[line + c] * x[cell * B + c];
                 }
             }

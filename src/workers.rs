@@ -41,12 +41,51 @@ impl Workers {
     }
 
     /// Runs `work` on one of the threads. A `map` inside it then costs no hand-over.
-    pub fn enter<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+    fn enter<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
         match self {
             Self::Serial => work(),
             Self::Shared => rayon::scope(|_| work()),
             Self::Own(pool) => pool.install(work),
         }
+    }
+
+    /// Like `enter`, for a whole step. Its jobs come in bursts of a few microseconds, and waking a
+    /// thread takes longer than that, so the other threads stay awake between them.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn drive<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        if matches!(self, Self::Serial) {
+            return work();
+        }
+        self.enter(|| {
+            let running = Arc::new(());
+            let watched = Arc::downgrade(&running);
+            rayon::spawn_broadcast(move |_| stay_awake(&watched));
+            let was_driving = IS_DRIVING.replace(true);
+            let result = work();
+            IS_DRIVING.set(was_driving);
+            result
+        })
+    }
+
+    /// Runs `here` on this thread, so that it need not be `Send`, and `elsewhere` beside it.
+    pub fn join<A, B: Send>(&self, here: impl FnOnce() -> A, elsewhere: impl FnOnce() -> B + Send) -> (A, B) {
+        fn both<'a, A, B: Send>(
+            here: impl FnOnce() -> A,
+            elsewhere: impl FnOnce() -> B + Send + 'a,
+            other: &'a mut Option<B>,
+        ) -> impl FnOnce(&rayon::Scope<'a>) -> A {
+            |scope| {
+                scope.spawn(|_| *other = Some(elsewhere()));
+                here()
+            }
+        }
+        let mut other = None;
+        let own = match self {
+            Self::Serial => return (here(), elsewhere()),
+            Self::Shared => rayon::in_place_scope(both(here, elsewhere, &mut other)),
+            Self::Own(pool) => pool.in_place_scope(both(here, elsewhere, &mut other)),
+        };
+        (own, other.expect("a scope waits for its work"))
     }
 
     pub fn map<J: Send, R: Send>(&self, jobs: impl IntoIterator<Item = J>, work: impl Fn(J) -> R + Sync) -> Vec<R> {
@@ -64,6 +103,24 @@ impl Workers {
             (0..jobs).for_each(work);
         } else {
             self.enter(|| (0..jobs).into_par_iter().for_each(work));
+        }
+    }
+}
+
+#[cfg(not(target_family = "wasm"))]
+thread_local! {
+    static IS_DRIVING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+/// Takes the pool's jobs, anyone's, until the step ends or none has come for a while.
+#[cfg(not(target_family = "wasm"))]
+fn stay_awake(running: &std::sync::Weak<()>) {
+    const LONGEST_GAP: std::time::Duration = std::time::Duration::from_millis(2);
+    let mut last_job = std::time::Instant::now();
+    while !IS_DRIVING.get() && running.strong_count() > 0 && last_job.elapsed() < LONGEST_GAP {
+        match rayon::yield_now() {
+            Some(rayon::Yield::Executed) => last_job = std::time::Instant::now(),
+            _ => std::thread::yield_now(),
         }
     }
 }

@@ -1,13 +1,11 @@
 // Arithmetic on one cell's unknowns and on one row-major block. The shader declares `values`.
-// Every loop has a constant length, so that the arrays stay in registers.
 
-const AREA = B * B;
 alias Cell = array<Real, B>;
 alias Block = array<Real, AREA>;
 
 fn load_block(slot: u32) -> Block {
     var block: Block;
-    for (var k = 0u; k < AREA; k++) {
+    for (var k = 0u; k < AREA; k++) { // unrolled
         block[k] = Real(values[slot * AREA + k]);
     }
     return block;
@@ -16,9 +14,9 @@ fn load_block(slot: u32) -> Block {
 // sum + sign · block · x
 fn add_product(sum: Cell, sign: Real, block: Block, x: Cell) -> Cell {
     var result = sum;
-    for (var r = 0u; r < B; r++) {
+    for (var r = 0u; r < B; r++) { // unrolled
         var term = block[r * B] * x[0];
-        for (var c = 1u; c < B; c++) {
+        for (var c = 1u; c < B; c++) { // unrolled
             term += block[r * B + c] * x[c];
         }
         result[r] += sign * term;
@@ -28,9 +26,9 @@ fn add_product(sum: Cell, sign: Real, block: Block, x: Cell) -> Cell {
 
 fn multiply(left: Block, right: Block) -> Block {
     var product = Block();
-    for (var r = 0u; r < B; r++) {
-        for (var k = 0u; k < B; k++) {
-            for (var c = 0u; c < B; c++) {
+    for (var r = 0u; r < B; r++) { // unrolled
+        for (var k = 0u; k < B; k++) { // unrolled
+            for (var c = 0u; c < B; c++) { // unrolled
                 product[r * B + c] += left[r * B + k] * right[k * B + c];
             }
         }
@@ -43,21 +41,21 @@ fn multiply(left: Block, right: Block) -> Block {
 fn invert(block: Block) -> Block {
     var left = block;
     var right = Block();
-    for (var r = 0u; r < B; r++) {
+    for (var r = 0u; r < B; r++) { // unrolled
         var size = Real(0);
-        for (var c = 0u; c < B; c++) {
+        for (var c = 0u; c < B; c++) { // unrolled
             size = max(size, abs(left[r * B + c]));
         }
         let scale = Real(1) / select(Real(1), size, size > Real(0));
-        for (var c = 0u; c < B; c++) {
+        for (var c = 0u; c < B; c++) { // unrolled
             left[r * B + c] *= scale;
         }
         right[r * B + r] = scale;
     }
-    for (var k = 0u; k < B; k++) {
-        for (var r = 0u; r < B; r++) {
+    for (var k = 0u; k < B; k++) { // unrolled
+        for (var r = 0u; r < B; r++) { // unrolled
             let exchange = r > k && abs(left[r * B + k]) > abs(left[k * B + k]);
-            for (var c = 0u; c < B; c++) {
+            for (var c = 0u; c < B; c++) { // unrolled
                 let above = vec2(left[k * B + c], right[k * B + c]);
                 let below = vec2(left[r * B + c], right[r * B + c]);
                 left[k * B + c] = select(above.x, below.x, exchange);
@@ -68,14 +66,14 @@ fn invert(block: Block) -> Block {
         }
         let pivot = left[k * B + k];
         let reciprocal = Real(1) / select(pivot, Real(1), pivot == Real(0));
-        for (var c = 0u; c < B; c++) {
+        for (var c = 0u; c < B; c++) { // unrolled
             left[k * B + c] *= reciprocal;
             right[k * B + c] *= reciprocal;
         }
-        for (var r = 0u; r < B; r++) {
+        for (var r = 0u; r < B; r++) { // unrolled
             if r != k {
                 let factor = left[r * B + k];
-                for (var c = 0u; c < B; c++) {
+                for (var c = 0u; c < B; c++) { // unrolled
                     left[r * B + c] -= factor * left[k * B + c];
                     right[r * B + c] -= factor * right[k * B + c];
                 }

@@ -8,7 +8,7 @@ fn group_sum(thread: u32, value: vec2<Real>) -> vec2<Real> {
     workgroupBarrier();
     if thread < 16u {
         var sum = summands[thread];
-        for (var k = 1u; k < GROUP / 16u; k++) {
+        for (var k = 1u; k < 16u; k++) { // unrolled
             sum += summands[thread + 16u * k];
         }
         summands[GROUP + thread] = sum;
@@ -16,7 +16,7 @@ fn group_sum(thread: u32, value: vec2<Real>) -> vec2<Real> {
     workgroupBarrier();
     var total = vec2<Real>();
     if thread == 0u {
-        for (var k = 0u; k < 16u; k++) {
+        for (var k = 0u; k < 16u; k++) { // unrolled
             total += summands[GROUP + k];
         }
     }

@@ -4,7 +4,7 @@ use super::state::{self, Control, State};
 use super::{Backend, DeviceResult, Exchange, Goal, Observer, Pass, Recipe, Stamp, Step, Task};
 use crate::matrix::rounding::unit_scale;
 use crate::method::{Krylov, Operators};
-use crate::preconditioner::Built;
+use crate::preconditioner::{Built, Plans};
 use crate::{Precision, Result};
 
 pub(crate) struct Iterative<K: Exchange> {
@@ -19,20 +19,19 @@ pub(crate) struct Iterative<K: Exchange> {
 }
 
 impl<K: Exchange> Iterative<K> {
-    pub fn new(mut kernels: K, recipe: Recipe, step: &Step) -> Result<Self> {
-        let pattern = step.matrix.pattern;
-        Ok(Self {
-            matrix: kernels.operator(pattern, recipe.pressure)?,
-            preconditioner_matrix: step
-                .preconditioner_matrix
-                .map(|values| kernels.matrix(values.pattern, recipe.pressure))
-                .transpose()?,
-            preconditioner: Built::new(&mut kernels, &recipe, step)?,
-            method: Krylov::new(&mut kernels, recipe.method, pattern.unknowns())?,
-            kernels,
-            recipe,
-            matrix_scale: 1.0,
-        })
+    pub fn new(kernels: impl FnOnce() -> DeviceResult<K>, recipe: Recipe, step: &Step) -> Result<Self> {
+        let allocate = || {
+            let (mut k, pattern) = (kernels()?, step.matrix.pattern);
+            let matrix = k.operator(pattern, recipe.pressure)?;
+            let other =
+                step.preconditioner_matrix.map(|values| k.matrix(values.pattern, recipe.pressure)).transpose()?;
+            let method = Krylov::new(&mut k, recipe.method, pattern.unknowns())?;
+            DeviceResult::Ok((k, matrix, other, method))
+        };
+        let (allocated, plans) = step.workers.join(allocate, || Plans::new(&recipe, step, K::TILES));
+        let (mut kernels, matrix, preconditioner_matrix, method) = allocated?;
+        let preconditioner = Built::new(&mut kernels, &recipe, plans?)?;
+        Ok(Self { kernels, recipe, matrix, preconditioner_matrix, preconditioner, method, matrix_scale: 1.0 })
     }
 
     fn first_state(&self, step: &Step, goal: Goal) -> (State, f64) {

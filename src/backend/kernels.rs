@@ -8,7 +8,7 @@ use super::state::{Phase, Scalar, State};
 use super::{DeviceResult, Stamp, Step};
 use crate::matrix::wells::WellSet;
 use crate::matrix::{Pattern, Values};
-use crate::plan::{FactorPlan, Hierarchy};
+use crate::plan::{FactorPlan, Hierarchy, TileShape};
 use crate::preconditioner::multigrid::Cycle;
 
 /// A call only queues its work, and does nothing once the state's stop flag is set. Errors show at
@@ -21,8 +21,7 @@ pub(crate) trait Kernels: WasmNotSend + 'static {
     type Factors: WasmNotSendSync;
     type Multigrid: WasmNotSendSync;
 
-    /// The most rows in a tile.
-    fn tile_rows(&self) -> usize;
+    const TILES: TileShape;
 
     /// A vector of zeros.
     fn vector(&mut self, length: usize) -> DeviceResult<Self::Vector>;

@@ -13,7 +13,7 @@ pub(crate) const NO_AGGREGATE: u32 = u32::MAX;
 pub(crate) const SUBTRACTED: u32 = 1 << 31;
 
 /// A coupling is too weak to follow below this share of a row's strongest.
-const WEAK: f32 = 0.35;
+const WEAK: f32 = 0.25;
 /// A row is left out if its couplings add up to less than this share of its diagonal.
 const DOMINATED: f64 = 0.1;
 

@@ -191,7 +191,7 @@ struct KeptRows {
     first: usize,
     entries: Groups,
     levels: Vec<u32>,
-    /// The rows sorted by level, which leaves the factorisation as it is.
+    /// The rows sorted by level, which is the order of elimination.
     order: Vec<u32>,
 }
 
@@ -211,7 +211,7 @@ impl KeptRows {
             match &tiling.couplings {
                 Couplings::All => entries.items.extend(neighbours.map(|entry| entry as u32)),
                 Couplings::None => {}
-                Couplings::Inside { strengths } => {
+                Couplings::Inside { strengths, .. } => {
                     for lower in [true, false] {
                         side.extend(
                             neighbours
@@ -227,7 +227,20 @@ impl KeptRows {
             }
             entries.offsets.push(entries.items.len() as u32);
         }
-        let levels = schedule(cells.len(), |row| entries.get(row).iter().filter_map(|&entry| local(entry as usize)));
+        let mut levels =
+            schedule(cells.len(), |row| entries.get(row).iter().filter_map(|&entry| local(entry as usize)));
+        if let Couplings::Inside { most_levels, .. } = tiling.couplings
+            && levels.iter().any(|&level| level >= most_levels)
+        {
+            // A workgroup waits at each level, so the levels wrap around, as in a cyclic colouring.
+            // That loses only the fill across each seam, and the rare coupling within a level.
+            levels.iter_mut().for_each(|level| *level %= most_levels);
+            let apart = |&(row, entry): &(u32, u32)| {
+                local(entry as usize).is_some_and(|other| levels[other] != levels[row as usize])
+            };
+            let all = (0..cells.len()).flat_map(|row| entries.get(row).iter().map(move |&entry| (row as u32, entry)));
+            entries = Groups::new(cells.len(), all.filter(apart));
+        }
         Self { first, order: Groups::of_positions(&levels).items, entries, levels }
     }
 

@@ -10,7 +10,7 @@ mod tiles;
 pub(crate) use aggregates::sum_of_sources;
 pub(crate) use factors::{FactorPlan, Fill, Tile};
 pub(crate) use hierarchy::{DENSE_ROWS, Hierarchy};
-pub(crate) use orderings::Tiling;
+pub(crate) use orderings::{TileShape, Tiling};
 
 /// Items grouped by key, each group in the order in which its items came.
 pub(crate) struct Groups {

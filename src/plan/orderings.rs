@@ -7,6 +7,14 @@ use crate::Ordering;
 use crate::matrix::{Pattern, Values};
 use crate::workers::{Workers, pieces};
 
+/// The largest tile that suits a device.
+#[derive(Clone, Copy)]
+pub(crate) struct TileShape {
+    pub rows: usize,
+    /// The most sequential levels in an uncoupled tile.
+    pub levels: u32,
+}
+
 /// An elimination order, cut into tiles, and the couplings that the factors keep.
 pub(crate) struct Tiling {
     /// The cells of each tile, in the order of elimination.
@@ -21,20 +29,24 @@ pub(super) enum Couplings {
     /// Those inside a tile. Where a row has unusually many, the strongest.
     Inside {
         strengths: Vec<f32>,
+        most_levels: u32,
     },
     None,
 }
 
 impl Tiling {
-    pub fn new(ordering: Ordering, values: &Values, capacity: usize, workers: &Workers) -> Self {
-        let pattern = values.pattern;
+    pub fn new(ordering: Ordering, values: &Values, shape: TileShape, workers: &Workers) -> Self {
+        let (pattern, capacity) = (values.pattern, shape.rows);
         match ordering {
             Ordering::None => Self::coupled(pattern, natural(pattern, capacity)),
             Ordering::Levels => Self::coupled(pattern, cut(Groups::of_positions(&levels(pattern)), capacity)),
             Ordering::Colors => Self::coupled(pattern, cut(Groups::of_positions(&colors(pattern)), capacity)),
             Ordering::Tiles | Ordering::Auto => {
                 let strengths = strength::strengths(values, workers);
-                Self::independent(tiles::grow(pattern, &strengths, capacity, workers), Couplings::Inside { strengths })
+                Self::independent(
+                    tiles::grow(pattern, &strengths, capacity, workers),
+                    Couplings::Inside { strengths, most_levels: shape.levels },
+                )
             }
         }
     }

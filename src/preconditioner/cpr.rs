@@ -21,21 +21,10 @@ pub(crate) struct PressureStage<K: Kernels> {
 }
 
 impl<K: Exchange> PressureStage<K> {
-    /// `None` for a matrix that does not coarsen, which the smoother takes alone.
-    pub(super) fn new(k: &mut K, pressure: usize, step: &Step) -> DeviceResult<Option<Self>> {
-        let hierarchy = Hierarchy::new(step.matrix, pressure, step.weights, step.workers);
-        if hierarchy.levels.is_empty() {
-            return Ok(None);
-        }
-        let (cycle, length) = (Cycle::new(&hierarchy), step.rhs.len());
+    pub(super) fn new(k: &mut K, hierarchy: Hierarchy) -> DeviceResult<Self> {
+        let (cycle, length, pressure) = (Cycle::new(&hierarchy), hierarchy.cells.unknowns(), hierarchy.pressure);
         let multigrid = k.multigrid(&Arc::new(hierarchy), &cycle)?;
-        Ok(Some(Self {
-            multigrid,
-            pressure,
-            unit_pressure: None,
-            scratch: k.vector(length)?,
-            weights: k.vector(length)?,
-        }))
+        Ok(Self { multigrid, pressure, unit_pressure: None, scratch: k.vector(length)?, weights: k.vector(length)? })
     }
 
     pub(super) async fn update(&mut self, k: &mut K, a: &mut K::Matrix, step: &Step<'_>) -> DeviceResult<()> {

@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use crate::backend::{Kernels, Recipe, Step};
-use crate::plan::{FactorPlan, Fill, Tiling};
-use crate::{Preconditioner, Result};
+use crate::backend::{DeviceResult, Kernels, Recipe, Step};
+use crate::plan::{FactorPlan, Fill, TileShape, Tiling};
+use crate::{InputError, Preconditioner};
 
 pub(crate) struct Ilu<K: Kernels> {
     pub(super) factors: K::Factors,
@@ -13,18 +13,32 @@ pub(crate) struct Ilu<K: Kernels> {
     iterated: Option<(K::Factors, u32)>,
 }
 
+pub(super) fn plan(recipe: &Recipe, step: &Step, shape: TileShape) -> Result<FactorPlan, InputError> {
+    // As CPR's smoother it has no long couplings to carry, so half the levels cost it nothing.
+    let shape = if recipe.preconditioner == Preconditioner::Cpr {
+        TileShape { levels: shape.levels / 2, ..shape }
+    } else {
+        shape
+    };
+    let shape = TileShape {
+        rows: crate::backend::gpu::knob("K_TILE", shape.rows),
+        levels: crate::backend::gpu::knob("K_DEPTH", shape.levels as usize) as u32,
+    };
+    let values = step.preconditioner_matrix.unwrap_or(step.matrix);
+    let tiling = match recipe.preconditioner {
+        Preconditioner::Jacobi => Tiling::diagonal(values.pattern, shape.rows),
+        _ => Tiling::new(recipe.ordering, values, shape, step.workers),
+    };
+    let fill = match recipe.preconditioner {
+        Preconditioner::Ilu0 | Preconditioner::ChowPatel => Fill::Pattern,
+        _ => Fill::Diagonal,
+    };
+    FactorPlan::new(values.pattern, &tiling, fill, step.workers)
+}
+
 impl<K: Kernels> Ilu<K> {
-    pub(super) fn new(k: &mut K, recipe: &Recipe, step: &Step) -> Result<Self> {
-        let values = step.preconditioner_matrix.unwrap_or(step.matrix);
-        let tiling = match recipe.preconditioner {
-            Preconditioner::Jacobi => Tiling::diagonal(values.pattern, k.tile_rows()),
-            _ => Tiling::new(recipe.ordering, values, k.tile_rows(), step.workers),
-        };
-        let fill = match recipe.preconditioner {
-            Preconditioner::Ilu0 | Preconditioner::ChowPatel => Fill::Pattern,
-            _ => Fill::Diagonal,
-        };
-        let plan = Arc::new(FactorPlan::new(values.pattern, &tiling, fill, step.workers)?);
+    pub(super) fn new(k: &mut K, recipe: &Recipe, plan: FactorPlan) -> DeviceResult<Self> {
+        let plan = Arc::new(plan);
         let iterated = (recipe.preconditioner == Preconditioner::ChowPatel).then(|| k.factors(&plan)).transpose()?;
         Ok(Self { factors: k.factors(&plan)?, iterated: iterated.map(|other| (other, recipe.sweeps)) })
     }

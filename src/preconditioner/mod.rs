@@ -7,7 +7,8 @@ pub(crate) mod multigrid;
 use self::cpr::PressureStage;
 use self::ilu::Ilu;
 use crate::backend::{DeviceResult, Exchange, Kernels, Recipe, Step};
-use crate::{Preconditioner, Result};
+use crate::plan::{FactorPlan, Hierarchy, TileShape};
+use crate::{InputError, Preconditioner};
 
 /// Nothing, a member of the ILU family, or CPR with one as its smoother.
 pub(crate) struct Built<K: Kernels> {
@@ -15,13 +16,39 @@ pub(crate) struct Built<K: Kernels> {
     pressure: Option<PressureStage<K>>,
 }
 
-impl<K: Exchange> Built<K> {
-    /// Plans from the step's values, which later steps may change.
-    pub fn new(k: &mut K, recipe: &Recipe, step: &Step) -> Result<Self> {
-        let smoother =
-            (recipe.preconditioner != Preconditioner::None).then(|| Ilu::new(k, recipe, step)).transpose()?;
+/// What is found from one step's values, and kept while later steps change them.
+pub(crate) struct Plans {
+    factors: Option<FactorPlan>,
+    hierarchy: Option<Hierarchy>,
+}
+
+impl Plans {
+    pub fn new(recipe: &Recipe, step: &Step, shape: TileShape) -> Result<Self, InputError> {
         let pressure = recipe.pressure.filter(|_| recipe.preconditioner == Preconditioner::Cpr);
-        Ok(Self { smoother, pressure: pressure.map_or(Ok(None), |pressure| PressureStage::new(k, pressure, step))? })
+        if pressure.is_some() {
+            // Both plans read all values. Gathering them is parallel work, which must not wait for itself.
+            step.matrix.all();
+        }
+        let t = web_time::Instant::now();
+        let (factors, hierarchy) = step.workers.join(
+            || (recipe.preconditioner != Preconditioner::None).then(|| ilu::plan(recipe, step, shape)),
+            || pressure.map(|pressure| Hierarchy::new(step.matrix, pressure, step.weights, step.workers)),
+        );
+        log::debug!(target: "x", "plans {:?} {:?}", t.elapsed(), hierarchy.as_ref().map(|h| h.levels.iter().map(|l| l.len()).collect::<Vec<_>>()));
+        // A matrix that does not coarsen is left to the smoother.
+        Ok(Self {
+            factors: factors.transpose()?,
+            hierarchy: hierarchy.filter(|hierarchy| !hierarchy.levels.is_empty()),
+        })
+    }
+}
+
+impl<K: Exchange> Built<K> {
+    pub fn new(k: &mut K, recipe: &Recipe, plans: Plans) -> DeviceResult<Self> {
+        Ok(Self {
+            smoother: plans.factors.map(|plan| Ilu::new(k, recipe, plan)).transpose()?,
+            pressure: plans.hierarchy.map(|hierarchy| PressureStage::new(k, hierarchy)).transpose()?,
+        })
     }
 
     /// The smoother is built from `other`, if there is one. The pressure stage never is: its task is

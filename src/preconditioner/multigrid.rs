@@ -6,55 +6,76 @@
 use crate::plan::Hierarchy;
 
 /// The factor on each coarse correction.
-pub(crate) const OVER_CORRECTION: f64 = 1.3;
+pub(crate) const OVER_CORRECTION: f64 = 1.15;
 /// Jacobi's damping.
 pub(crate) const DAMPING: f64 = 0.8;
 /// A coarse pivot below this share of its diagonal is taken for zero, as in a closed reservoir.
 pub(crate) const SINGULAR_PIVOT: f64 = 1e-6;
 
-/// Smaller levels are visited once: on a GPU they cost as much as large ones.
-const REVISITED_ROWS: usize = 1000;
+/// The first level of at most this many rows, with all below it, is one stage of the cycle. A GPU
+/// runs them in one workgroup.
+const SMALL_ROWS: usize = 512;
 
 /// A level has a right-hand side and two copies of its solution, since Jacobi cannot work in place.
 /// Whatever writes a right-hand side also writes one smoothing step from zero to copy 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Stage {
     /// Restricts the residual of `copy` to the next level.
     Down { level: usize, copy: usize },
-    /// Corrects `copy` by the next level's `coarse_copy`, and smooths it into the other copy.
-    Up { level: usize, copy: usize, coarse_copy: usize },
+    /// Corrects `copy` by the next level's `coarse_copy` times `factor`, and smooths it into the other copy.
+    Up { level: usize, copy: usize, coarse_copy: usize, factor: f32 },
     /// Solves the last level exactly, into copy 0.
     Dense,
+    /// Runs [`Cycle::small`].
+    Small,
 }
 
-pub(crate) struct Cycle {
+/// Stages that solve one level approximately.
+#[derive(Clone, Default)]
+pub(crate) struct Visit {
+    pub level: usize,
     pub stages: Vec<Stage>,
-    /// The copy of the first level that holds the result.
+    /// The copy that holds the result.
     pub result: usize,
+}
+
+#[derive(Clone)]
+pub(crate) struct Cycle {
+    pub whole: Visit,
+    pub small: Option<Visit>,
 }
 
 impl Cycle {
     pub fn new(hierarchy: &Hierarchy) -> Self {
-        let mut stages = Vec::new();
-        let result = visit(hierarchy, 0, &mut stages);
-        Self { stages, result }
+        let start = |level, small: Option<&Visit>| {
+            let mut stages = Vec::new();
+            Visit { level, result: visit(hierarchy, level, small, &mut stages), stages }
+        };
+        let small = hierarchy.levels.iter().position(|rows| rows.len() <= SMALL_ROWS).map(|level| start(level, None));
+        Self { whole: start(0, small.as_ref()), small }
     }
 }
 
 /// Returns the copy that holds the level's solution.
-fn visit(hierarchy: &Hierarchy, level: usize, stages: &mut Vec<Stage>) -> usize {
+fn visit(hierarchy: &Hierarchy, level: usize, small: Option<&Visit>, stages: &mut Vec<Stage>) -> usize {
+    if let Some(small) = small.filter(|small| small.level == level) {
+        stages.push(Stage::Small);
+        return small.result;
+    }
     let Some(next) = hierarchy.levels.get(level + 1) else {
         stages.extend(hierarchy.ends_dense.then_some(Stage::Dense));
         return 0;
     };
     let rows = hierarchy.levels[level].len();
-    // Two visits to a level that barely shrinks would make the work grow with every level.
-    let limit: usize = std::env::var("K_REVISIT").map_or(REVISITED_ROWS, |v| v.parse().unwrap());
-    let twice = (rows > limit || level == 0) && rows >= 3 * next.len();
+    use crate::backend::gpu::knob;
+    let twice = (rows > knob("K_REVISIT", 0) || level == 0)
+        && rows >= 3 * next.len()
+        && (rows <= SMALL_ROWS || knob("K_WMASK", 7) >> level & 1 == 1);
+    let factor = if twice { knob("K_OC", 150) } else { knob("K_OCT", 100) } as f32 / 100.0;
     (0..=usize::from(twice)).fold(0, |copy, _| {
         stages.push(Stage::Down { level, copy });
-        let coarse_copy = visit(hierarchy, level + 1, stages);
-        stages.push(Stage::Up { level, copy, coarse_copy });
+        let coarse_copy = visit(hierarchy, level + 1, small, stages);
+        stages.push(Stage::Up { level, copy, coarse_copy, factor });
         1 - copy
     })
 }

@@ -10,16 +10,17 @@ pub(crate) struct Present(());
 impl Present {
     #[inline(always)]
     pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("popcnt"))
+            .then_some(Self(()))
     }
 
     #[inline(always)]
     pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx2,fma")]
+        #[target_feature(enable = "avx2,fma,popcnt")]
         fn compiled_for_avx2<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
-        // SAFETY: `self` exists only where the processor has both features.
+        // SAFETY: `self` exists only where the processor has these features.
         unsafe { compiled_for_avx2(work) }
     }
 }
@@ -31,7 +32,32 @@ pub(crate) struct Avx2;
 impl Isa for Avx2 {
     type F32 = __m128;
     type F64 = __m256d;
+
+    #[inline(always)]
+    fn compress(lanes: &[f64; 4], out: &mut [f64; 4]) -> u32 {
+        // SAFETY: `Avx2` is used only on a processor with AVX2, and each pointer comes from a
+        // reference to 32 bytes.
+        unsafe {
+            let values = _mm256_loadu_pd(lanes.as_ptr());
+            let kept = _mm256_movemask_pd(_mm256_cmp_pd::<_CMP_NEQ_UQ>(values, _mm256_setzero_pd())) as usize;
+            let order = _mm256_loadu_si256(TO_THE_FRONT[kept % 16].as_ptr().cast());
+            _mm256_storeu_ps(out.as_mut_ptr().cast(), _mm256_permutevar8x32_ps(_mm256_castpd_ps(values), order));
+            kept as u32
+        }
+    }
 }
+
+/// For each set of lanes, the permutation of half-lanes that brings them to the front.
+static TO_THE_FRONT: [[u32; 8]; 16] = {
+    let (mut table, mut at) = ([[0; 8]; 16], 0);
+    while at < 16 * 4 {
+        let (kept, lane) = (at / 4, at as u32 % 4);
+        let place = 2 * (kept as u32 & ((1 << lane) - 1)).count_ones() as usize;
+        (table[kept][place], table[kept][place + 1]) = (2 * lane, 2 * lane + 1);
+        at += 1;
+    }
+    table
+};
 
 macro_rules! quad {
     ($register:ty, $type:ty, $($name:ident($($argument:tt)*) $(-> $result:ty)? = $intrinsic:expr;)*) => {

@@ -25,6 +25,9 @@ pub(crate) trait Quad<T>: Copy {
 pub(crate) trait Isa: Copy {
     type F32: Quad<f32>;
     type F64: Quad<f64>;
+
+    /// Moves the lanes that are not zero to the front of `out`, and returns a bit for each of them.
+    fn compress(lanes: &[f64; 4], out: &mut [f64; 4]) -> u32;
 }
 
 /// `f32` or `f64`.

@@ -10,6 +10,17 @@ pub(crate) struct Portable;
 impl Isa for Portable {
     type F32 = [f32; 4];
     type F64 = [f64; 4];
+
+    #[inline(always)]
+    fn compress(lanes: &[f64; 4], out: &mut [f64; 4]) -> u32 {
+        let (mut kept, mut count) = (0, 0);
+        for (lane, &value) in lanes.iter().enumerate() {
+            out[count % 4] = value;
+            kept |= u32::from(value != 0.0) << lane;
+            count += usize::from(value != 0.0);
+        }
+        kept
+    }
 }
 
 impl<T: Real> Quad<T> for [T; 4] {

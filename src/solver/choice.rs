@@ -48,12 +48,12 @@ impl Choice {
             let preconditioner = or(options.preconditioner, preconditioner);
             let is_factorised = !matches!(preconditioner, Preconditioner::None | Preconditioner::Jacobi);
             // Rounding the preconditioned vectors to f32 costs BiCGStab nothing in the ten iterations
-            // that CPR takes. In the hundreds that ILU takes it can cost everything.
+            // of CPR or of a loose tolerance. In the hundreds that ILU can take it may cost everything.
             let wide_vectors = match or(options.precision, precision) {
                 Precision::Mixed => {
                     preconditioner != Preconditioner::Cpr
+                        && options.decades() > 3.0
                         && gpu.is_none_or(Gpu::has_fast_f64)
-                        && crate::backend::gpu::knob("K_WIDE", 1) == 1
                 }
                 other => other == Precision::Double,
             };
@@ -69,7 +69,7 @@ impl Choice {
             let needs_cpu = !has_f64 && options.precision == Precision::Auto && precision == Precision::Double;
             Attempt { on_gpu: gpu.is_some() && !needs_cpu, recipe }
         };
-        let fastest = Preconditioner::Dilu;
+        let fastest = if pressure.is_some() { Preconditioner::Cpr } else { Preconditioner::Dilu };
         let mut attempts = vec![
             attempt(
                 Method::Bicgstab,

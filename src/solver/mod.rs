@@ -32,6 +32,8 @@ pub struct Solver {
     options: Options,
     workers: Workers,
     placement: Placement,
+    /// The application's own device, if it gave one.
+    shared_gpu: Option<Gpu>,
     analysis: Option<Analysis>,
     statistics: Statistics,
 }
@@ -41,12 +43,19 @@ impl Solver {
     pub fn new(options: Options) -> Result<Self, InputError> {
         options.check()?;
         let workers = Workers::new(options.threads)?;
-        Ok(Self { options, workers, placement: Placement::Unopened, analysis: None, statistics: Statistics::default() })
+        Ok(Self {
+            options,
+            workers,
+            placement: Placement::Unopened,
+            shared_gpu: None,
+            analysis: None,
+            statistics: Statistics::default(),
+        })
     }
 
     /// A solver that uses `gpu`, and opens no other.
     pub fn with_gpu(gpu: &Gpu, options: Options) -> Result<Self, InputError> {
-        Ok(Self { placement: Placement::Open(gpu.clone()), ..Self::new(options)? })
+        Ok(Self { placement: Placement::Open(gpu.clone()), shared_gpu: Some(gpu.clone()), ..Self::new(options)? })
     }
 
     /// Solves for `x`, starting from zero unless the system says [`System::from_guess`].
@@ -56,7 +65,7 @@ impl Solver {
     #[cfg(not(target_family = "wasm"))]
     pub fn solve<'a>(&mut self, system: impl Into<System<'a>>, rhs: &[f64], x: &mut [f64]) -> Result<Report> {
         let system = system.into();
-        self.workers_for(&system).clone().enter(|| pollster::block_on(self.solve_async(system, rhs, x)))
+        self.workers_for(&system).clone().drive(|| pollster::block_on(self.solve_async(system, rhs, x)))
     }
 
     /// [`solve`](Self::solve) without blocking, on any executor or polled once for each frame.
@@ -89,7 +98,7 @@ impl Solver {
             } else {
                 self.workers_for(&system)
                     .clone()
-                    .enter(|| pollster::block_on(self.step(system, rhs, x, Reuse::Everything)))?
+                    .drive(|| pollster::block_on(self.step(system, rhs, x, Reuse::Everything)))?
             });
         }
         Ok(reports)
@@ -101,7 +110,7 @@ impl Solver {
     }
 
     /// Changes the options. The analysis is kept as far as it still holds: a new tolerance or
-    /// iteration limit costs nothing.
+    /// iteration limit costs nothing, unless it changes what `Auto` chooses.
     pub fn set_options(&mut self, options: Options) -> Result<(), InputError> {
         options.check()?;
         if options.threads != self.options.threads {
@@ -109,7 +118,8 @@ impl Solver {
         }
         let asks_anew = options.backend != self.options.backend && matches!(self.placement, Placement::CpuOnly);
         if options.device != self.options.device || asks_anew {
-            (self.placement, self.analysis) = (Placement::Unopened, None);
+            (self.placement, self.analysis) =
+                (self.shared_gpu.clone().map_or(Placement::Unopened, Placement::Open), None);
         }
         self.options = options;
         Ok(())

@@ -10,6 +10,7 @@ use super::choice::{Attempt, Choice};
 use super::placement::Placement;
 use super::{Solver, System};
 use crate::backend::Step;
+use crate::backend::gpu::Output;
 use crate::logging::{ITERATION, PHASE, SOLVE};
 use crate::matrix::Values;
 use crate::matrix::residual::norm;
@@ -34,6 +35,8 @@ impl Solver {
         let (start, mut times) = (Instant::now(), Times::default());
         let workers = &self.workers_for(&system).clone();
         let rhs_norm = check_vectors(&system, rhs, x, workers)?;
+        let output =
+            system.output.map(|buffer| Output::new(self.shared_gpu.as_ref(), buffer, rhs.len())).transpose()?;
         let analysis = match &mut self.analysis {
             Some(analysis) if reuse == Reuse::Everything || analysis.describes(&system, workers) => analysis,
             stale => {
@@ -88,6 +91,9 @@ impl Solver {
         let (first_norm, last_norm) = (refinement.first_norm.unwrap_or(0.0), refinement.norm);
         let iterations = f64::from(refinement.halves) / 2.0;
         refinement.finish();
+        if let Some(output) = output {
+            output.write(x).await?;
+        }
         let relative = |norm: f64| if rhs_norm > 0.0 { norm / rhs_norm } else { 0.0 };
         history.insert(0, Progress { iterations: 0.0, reduction: relative(first_norm) });
         times.add(Phase::Step, start.elapsed().saturating_sub(times.get(Phase::Open) + times.get(Phase::Analyse)));

@@ -18,6 +18,7 @@ pub struct System<'a> {
     pub(super) preconditioner_matrix: Option<Matrix<'a>>,
     pub(super) keep_preconditioner: bool,
     pub(super) monitor: Option<&'a Monitor<'a>>,
+    pub(super) output: Option<&'a wgpu::Buffer>,
 }
 
 impl<'a> From<Matrix<'a>> for System<'a> {
@@ -37,6 +38,7 @@ impl<'a> System<'a> {
             preconditioner_matrix: None,
             keep_preconditioner: false,
             monitor: None,
+            output: None,
         }
     }
 
@@ -64,6 +66,13 @@ impl<'a> System<'a> {
     /// for the new values.
     pub fn keep_preconditioner(self) -> Self {
         Self { keep_preconditioner: true, ..self }
+    }
+
+    /// Also writes the solution to the start of `buffer`, as `f32` in the caller's order, ready for
+    /// whatever the application submits next. The buffer needs `COPY_DST`, and must belong to the
+    /// device given to [`Solver::with_gpu`](crate::Solver::with_gpu). It is written whichever back end solves.
+    pub fn also_into(self, buffer: &'a wgpu::Buffer) -> Self {
+        Self { output: Some(buffer), ..self }
     }
 
     /// Reports progress to `monitor`, which can cancel.

@@ -18,21 +18,17 @@ use super::state::{ALPHA, BETA, OMEGA, Phase, SOLUTION_SCALE, Scalar, Stop};
 use super::{Backend, DeviceResult, Iterative, Kernels, Recipe, Step};
 use crate::matrix::Pattern;
 use crate::matrix::residual::VECTOR_JOB;
-use crate::plan::{FactorPlan, Hierarchy};
+use crate::plan::{FactorPlan, Hierarchy, TileShape};
 use crate::preconditioner::multigrid::Cycle;
 use crate::simd::{Real, dot, vectorised};
 use crate::workers::Workers;
 use crate::{Precision, Result};
 
-/// The same for any number of threads, so that the result is too. Sixteen threads still find
-/// several tiles each in a field of 40,000 cells.
-const TILE_ROWS: usize = 1024;
-
 pub(crate) fn backend(recipe: Recipe, step: &Step) -> Result<Box<dyn Backend>> {
     Ok(match (recipe.precision, recipe.wide_vectors) {
-        (Precision::Double, _) => Box::new(Iterative::new(Cpu::<f64, f64>::new(step.workers), recipe, step)?),
-        (_, true) => Box::new(Iterative::new(Cpu::<f32, f64>::new(step.workers), recipe, step)?),
-        (_, false) => Box::new(Iterative::new(Cpu::<f32, f32>::new(step.workers), recipe, step)?),
+        (Precision::Double, _) => Box::new(Iterative::new(|| Ok(Cpu::<f64, f64>::new(step.workers)), recipe, step)?),
+        (_, true) => Box::new(Iterative::new(|| Ok(Cpu::<f32, f64>::new(step.workers)), recipe, step)?),
+        (_, false) => Box::new(Iterative::new(|| Ok(Cpu::<f32, f32>::new(step.workers)), recipe, step)?),
     })
 }
 
@@ -76,9 +72,9 @@ impl<S: Real, T: Real> Kernels for Cpu<S, T> {
     type Factors = Factors<S>;
     type Multigrid = Multigrid<T>;
 
-    fn tile_rows(&self) -> usize {
-        super::gpu::knob("K_TILE", TILE_ROWS)
-    }
+    /// The same for any number of threads, so that the result is too. Sixteen threads still find
+    /// several tiles each in a field of 40,000 cells.
+    const TILES: TileShape = TileShape { rows: 1024, levels: u32::MAX };
 
     fn vector(&mut self, length: usize) -> DeviceResult<Vec<T>> {
         Ok(vec![T::ZERO; length])

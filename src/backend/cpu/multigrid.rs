@@ -11,12 +11,13 @@ use crate::preconditioner::multigrid::{Cycle, DAMPING, OVER_CORRECTION, SINGULAR
 use crate::simd::{Real, for_block_size, prefetch_beyond};
 use crate::workers::{Workers, pieces, take_front};
 
-const ROWS_IN_A_JOB: usize = 1536;
+const ROWS_IN_A_JOB: usize = 512;
+
+const CELLS_IN_A_JOB: usize = 3072;
 
 pub(crate) struct Multigrid<T> {
     hierarchy: Arc<Hierarchy>,
-    stages: Vec<Stage>,
-    result: usize,
+    cycle: Arc<Cycle>,
     /// The pressure column of each of the cells' blocks; on the diagonal, their row sums.
     pressure_columns: Vec<T>,
     cell_columns: Vec<u32>,
@@ -45,8 +46,7 @@ impl<T: Real> Multigrid<T> {
         let (zeros, rows, cells) = (|length| vec![T::ZERO; length], hierarchy.rows(), &hierarchy.cells);
         Self {
             hierarchy: Arc::clone(hierarchy),
-            stages: cycle.stages.clone(),
-            result: cycle.result,
+            cycle: Arc::new(cycle.clone()),
             pressure_columns: zeros(cells.columns.len() * cells.block_size + 1),
             cell_columns: hierarchy.cell_columns(workers).concat(),
             values: zeros(hierarchy.columns.items.len() + cells.columns.len()),
@@ -146,12 +146,12 @@ impl<T: Real> Multigrid<T> {
     }
 
     pub(super) fn cycle(&mut self, weights: &[T], r: &[T], workers: &Workers) {
-        let (hierarchy, correction) = (Arc::clone(&self.hierarchy), T::of(OVER_CORRECTION));
+        let hierarchy = Arc::clone(&self.hierarchy);
         let (h, size) = (&*hierarchy, hierarchy.cells.block_size);
         let jobs = self
             .scratch
-            .chunks_mut(4 * ROWS_IN_A_JOB)
-            .zip(weights.chunks(4 * ROWS_IN_A_JOB * size).zip(r.chunks(4 * ROWS_IN_A_JOB * size)));
+            .chunks_mut(CELLS_IN_A_JOB)
+            .zip(weights.chunks(CELLS_IN_A_JOB * size).zip(r.chunks(CELLS_IN_A_JOB * size)));
         workers.map(jobs, |(out, (weights, r))| {
             for_block_size!(size, B => {
                 for ((out, weights), r) in out.iter_mut().zip(cells::<T, B>(weights)).zip(cells::<T, B>(r)) {
@@ -159,8 +159,13 @@ impl<T: Real> Multigrid<T> {
                 }
             })
         });
-        self.restrict(0..h.cells.rows(), &h.cell_aggregate, 0);
-        for index in 0..self.stages.len() {
+        self.restrict(0, workers);
+        let cycle = Arc::clone(&self.cycle);
+        self.run(h, &cycle, &cycle.whole.stages, workers);
+    }
+
+    fn run(&mut self, h: &Hierarchy, cycle: &Cycle, stages: &[Stage], workers: &Workers) {
+        for &stage in stages {
             let Self { values, row_sums, rhs, smoother, scratch, copies, .. } = self;
             let residual = |x: &[T], row: usize| {
                 let (entries, own) = (h.entries_of(&(row..row + 1)), x[row]);
@@ -169,16 +174,16 @@ impl<T: Real> Multigrid<T> {
                     rest - value * (x[column as usize] - own)
                 })
             };
-            match self.stages[index] {
+            match stage {
+                Stage::Small => cycle.small.iter().for_each(|small| self.run(h, cycle, &small.stages, workers)),
                 Stage::Down { level, copy } => {
                     fill(scratch, h.levels[level].clone(), workers, |row| residual(&copies[copy], row));
-                    self.restrict(h.levels[level].clone(), &h.aggregate, level + 1);
+                    self.restrict(level + 1, workers);
                 }
-                Stage::Up { level, copy, coarse_copy } => {
+                Stage::Up { level, copy, coarse_copy, factor } => {
                     let rows = h.levels[level].clone();
-                    for row in rows.clone() {
-                        scratch[row] = copies[copy][row] + correction * copies[coarse_copy][h.aggregate[row] as usize];
-                    }
+                    let (own, coarse, factor) = (&copies[copy], &copies[coarse_copy], T::of(factor.into()));
+                    fill(scratch, rows.clone(), workers, |row| own[row] + factor * coarse[h.aggregate[row] as usize]);
                     fill(&mut copies[1 - copy], rows, workers, |row| {
                         scratch[row] + smoother[row] * residual(scratch, row)
                     });
@@ -196,19 +201,22 @@ impl<T: Real> Multigrid<T> {
     }
 
     /// Sums `scratch` over the aggregates of `level`, and takes its first smoothing step.
-    fn restrict(&mut self, fine: Range<usize>, aggregate: &[u32], level: usize) {
-        let rows = self.hierarchy.levels[level].clone();
-        self.rhs[rows.clone()].fill(T::ZERO);
-        for (&aggregate, &value) in aggregate[fine.clone()].iter().zip(&self.scratch[fine]) {
-            if let Some(sum) = self.rhs.get_mut(aggregate as usize) {
-                *sum += value;
+    fn restrict(&mut self, level: usize, workers: &Workers) {
+        let Self { hierarchy, scratch, rhs, smoother, copies, .. } = self;
+        let (rows, members) = (hierarchy.levels[level].clone(), &hierarchy.members);
+        let outputs =
+            rhs[rows.clone()].chunks_mut(ROWS_IN_A_JOB).zip(copies[0][rows.clone()].chunks_mut(ROWS_IN_A_JOB));
+        workers.map(pieces(rows, ROWS_IN_A_JOB).zip(outputs), |(rows, (rhs, x))| {
+            for ((row, rhs), x) in rows.zip(rhs).zip(x) {
+                *rhs = members.get(row).iter().fold(T::ZERO, |sum, &member| sum + scratch[member as usize]);
+                *x = smoother[row] * *rhs;
             }
-        }
-        rows.for_each(|row| self.copies[0][row] = self.smoother[row] * self.rhs[row]);
+        });
     }
 
     pub(super) fn residual(&self, r: &[T], out: &mut [T], workers: &Workers) {
-        let (h, x, mut rest) = (&*self.hierarchy, &self.copies[self.result], out);
+        let (h, x, mut rest) = (&*self.hierarchy, &self.copies[self.cycle.whole.result], out);
+        let correction = OVER_CORRECTION;
         let (size, diagonal_mark) = (h.cells.block_size, h.rows() as u32 + 1);
         workers.map(h.cells.jobs().map(|rows| (take_front(&mut rest, rows.len() * size), rows)), |(out, rows)| {
             for_block_size!(size, B, I => {
@@ -221,17 +229,17 @@ impl<T: Real> Multigrid<T> {
                         let sign = T::of(if column == diagonal_mark { -1.0 } else { 1.0 });
                         sum = sum.plus_product(Column::load(entries), Column::splat(sign * (x[column as usize] - own)));
                     }
-                    Column::load(&cells::<T, B>(r)[row]).plus_product(sum, Column::splat(T::of(-OVER_CORRECTION))).store(out);
+                    Column::load(&cells::<T, B>(r)[row]).plus_product(sum, Column::splat(T::of(-correction))).store(out);
                 }
             })
         });
     }
 
     pub(super) fn add_pressure(&self, z: &mut [T], workers: &Workers) {
-        let (h, x, correction) = (&*self.hierarchy, &self.copies[self.result], T::of(OVER_CORRECTION));
+        let (h, x, correction) = (&*self.hierarchy, &self.copies[self.cycle.whole.result], T::of(OVER_CORRECTION));
         let size = h.cells.block_size;
         workers.map(
-            z.chunks_mut(4 * ROWS_IN_A_JOB * size).zip(h.cell_aggregate.chunks(4 * ROWS_IN_A_JOB)),
+            z.chunks_mut(CELLS_IN_A_JOB * size).zip(h.cell_aggregate.chunks(CELLS_IN_A_JOB)),
             |(z, aggregates)| {
                 z.chunks_exact_mut(size)
                     .zip(aggregates)

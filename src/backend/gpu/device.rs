@@ -96,8 +96,17 @@ impl Gpu {
 
     async fn on_adapter(adapter: &wgpu::Adapter) -> Result<Self, DeviceError> {
         let (required_features, required_limits) = Self::requirements(adapter);
-        let descriptor =
-            wgpu::DeviceDescriptor { label: Some("krylith"), required_features, required_limits, ..Default::default() };
+        let descriptor = wgpu::DeviceDescriptor {
+            label: Some("krylith"),
+            required_features,
+            required_limits,
+            memory_hints: if super::knob("K_HINT", 1) == 1 {
+                wgpu::MemoryHints::MemoryUsage
+            } else {
+                Default::default()
+            },
+            ..Default::default()
+        };
         let (device, queue) =
             adapter.request_device(&descriptor).await.map_err(|cause| DeviceError::Unavailable(cause.to_string()))?;
         Ok(Self::from_device(device, queue))

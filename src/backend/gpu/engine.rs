@@ -1,7 +1,6 @@
 //! Owns buffers, bind groups and submission. Everything else only records commands here.
 
-use std::collections::HashMap;
-
+use rustc_hash::FxHashMap;
 use wgpu::{Buffer, BufferUsages};
 
 use super::device::Gpu;
@@ -33,7 +32,7 @@ pub(super) struct Dispatch<'a> {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Call {
     shader: Shader,
-    params: [u32; 12],
+    params: [u32; 20],
     buffers: Vec<Buffer>,
     reads: usize,
 }
@@ -52,7 +51,7 @@ pub(super) struct Engine {
     pub allocated_bytes: u64,
     pub profile: Profile,
     commands: Vec<Command>,
-    known_calls: HashMap<Call, usize>,
+    known_calls: FxHashMap<Call, usize>,
     new_calls: Vec<Call>,
     ready_calls: Vec<(Shader, wgpu::ComputePipeline, wgpu::BindGroup)>,
 }
@@ -67,7 +66,7 @@ impl Engine {
             allocated_bytes: 0,
             profile: Profile::default(),
             commands: Vec::new(),
-            known_calls: HashMap::new(),
+            known_calls: FxHashMap::default(),
             new_calls: Vec::new(),
             ready_calls: Vec::new(),
         };
@@ -78,7 +77,8 @@ impl Engine {
 
     pub fn allocate(&mut self, bytes: usize, usage: BufferUsages, mapped_at_creation: bool) -> Buffer {
         let size = bytes.next_multiple_of(16).max(32) as u64;
-        self.allocated_bytes += size;
+        // Read-back buffers lie in host memory.
+        self.allocated_bytes += if usage.contains(BufferUsages::MAP_READ) { 0 } else { size };
         let descriptor = wgpu::BufferDescriptor { label: Some("krylith"), size, usage, mapped_at_creation };
         self.faults.catch(&self.gpu.device, || self.gpu.device.create_buffer(&descriptor))
     }
@@ -178,6 +178,8 @@ impl Engine {
     }
 
     pub fn submit(&mut self) {
+        let t0 = web_time::Instant::now();
+        let n = self.commands.len();
         if !self.new_calls.is_empty() {
             self.prepare_new_calls();
         }
@@ -186,9 +188,10 @@ impl Engine {
             let mut encoder = gpu.device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
             let mut timer = profile.timer(gpu, commands.len());
             let mut pass: Option<wgpu::ComputePass<'static>> = None;
+            let mut bound = None;
             for command in commands.drain(..) {
                 if timer.is_some() || !matches!(command, Command::Dispatch { .. }) {
-                    pass = None;
+                    (pass, bound) = (None, None);
                 }
                 match command {
                     Command::Dispatch { call, groups, bytes } => {
@@ -197,7 +200,9 @@ impl Engine {
                         let descriptor = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
                         let pass =
                             pass.get_or_insert_with(|| encoder.begin_compute_pass(&descriptor).forget_lifetime());
-                        pass.set_pipeline(pipeline);
+                        if bound.replace(shader) != Some(shader) {
+                            pass.set_pipeline(pipeline);
+                        }
                         pass.set_bind_group(0, bindings, &[]);
                         pass.dispatch_workgroups(groups, 1, 1);
                     }
@@ -215,6 +220,7 @@ impl Engine {
                 gpu.queue.submit([encoder.finish()]);
             });
         });
+        log::debug!(target: "z", "{n}:{}", t0.elapsed().as_micros());
     }
 
     pub async fn wait(&mut self, mapping: &Mapping) -> DeviceResult<()> {

@@ -9,11 +9,12 @@ use super::matrix::{Matrix, Product};
 use super::shader::Float;
 use super::staging::{Outlet, Readback};
 use super::{Shaders, Vector};
+use crate::Preconditioner;
 use crate::backend::host_iterate::{self, HostIterate};
 use crate::backend::state::{
     Control, NORM, NORM_SCALE, ONE, Phase, RESIDUAL_SCALE, SHARED_SCALARS, SOLUTION_SCALE, State,
 };
-use crate::backend::{DeviceResult, Exchange, Stamp, Step};
+use crate::backend::{DeviceResult, Exchange, Recipe, Stamp, Step};
 use crate::matrix::residual::VECTOR_JOB;
 use crate::matrix::rounding::unit_scale;
 use crate::matrix::wells::WellSet;
@@ -45,7 +46,7 @@ enum Verifier {
 }
 
 impl Link {
-    pub fn new(engine: &mut Engine, pattern: &Pattern, wide: Float) -> DeviceResult<Self> {
+    pub fn new(engine: &mut Engine, pattern: &Pattern, recipe: &Recipe, wide: Float) -> DeviceResult<Self> {
         let state_bytes = size_of::<Control>() + SHARED_SCALARS * wide.bytes();
         // A batch should outlast its own submission, yet let an application draw between two.
         let values_in_a_batch = if engine.gpu.is_discrete() { 60_000_000 } else { 6_000_000 };
@@ -60,7 +61,11 @@ impl Link {
                 Float::F64 => Verifier::Device { rhs: Vector::new(engine, pattern.unknowns(), wide)? },
                 Float::F32 => Verifier::Host { iterate: HostIterate::default(), solution_scale: 1.0 },
             },
-            batch_steps: (most.min(2), most),
+            batch_steps: if recipe.preconditioner == Preconditioner::Cpr {
+                (1, most.div_ceil(4))
+            } else {
+                (most.min(2), most)
+            },
         })
     }
 }

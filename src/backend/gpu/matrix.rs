@@ -8,7 +8,7 @@ use wgpu::Buffer;
 use super::engine::Dispatch;
 use super::shader::{Float, GROUP, Kernel, Shader};
 use super::wells::Wells;
-use super::{Context, MAX_GROUPS, Vector};
+use super::{Context, MAX_GROUPS, Vector, packing};
 use crate::DeviceError;
 use crate::backend::DeviceResult;
 use crate::backend::state::{Control, MATRIX_SCALE};
@@ -18,22 +18,37 @@ use crate::simd::Real;
 
 /// A few threads walk each row, and a kernel must end long before a display driver resets the GPU.
 const MAX_ROW: usize = 200_000;
-/// Smaller chunks leave the threads waiting for each other more often: 4 MiB costs a quarter more.
-const CHUNK_BYTES: usize = 32 << 20;
 
-/// The size of a staging chunk that suits `pattern`.
+/// The size of a staging chunk that suits `pattern`. The threads wait for each other after each
+/// chunk, which costs a tenth of a millisecond.
 pub(super) fn chunk_bytes(pattern: &Pattern) -> usize {
-    let longest_row = (longest_row(pattern) + 1) * bytes_for_an_entry(pattern);
-    (pattern.columns.len() * bytes_for_an_entry(pattern) + (1 << 16)).min(CHUNK_BYTES).max(longest_row)
+    let whole = upload_bytes(pattern, pattern.columns.len(), pattern.rows());
+    let chunk = (whole / super::knob("K_CHUNKS", 10)).clamp(25 << 20, 64 << 20).min(whole + (1 << 16));
+    chunk.max(upload_bytes(pattern, longest_row(pattern), 1))
+}
+
+/// A bound on what some rows take on their way: their blocks, and their sums or their packing.
+fn upload_bytes(pattern: &Pattern, entries: usize, rows: usize) -> usize {
+    let values = entries * pattern.area();
+    (values + (rows * pattern.block_size).max(values / 30) + 4) * size_of::<f64>()
 }
 
 fn longest_row(pattern: &Pattern) -> usize {
     (0..pattern.rows()).map(|row| pattern.entries(row).len()).max().unwrap_or(0)
 }
 
-/// A bound on what one entry takes in any buffer: its block, and the sum of a row that it may be alone in.
-fn bytes_for_an_entry(pattern: &Pattern) -> usize {
-    (pattern.area() + pattern.block_size) * size_of::<f64>()
+/// `rows` in runs whose `upload_bytes` are at most `bytes`. A longer row is a run of its own.
+fn runs_within(pattern: &Pattern, rows: Range<usize>, bytes: usize) -> impl Iterator<Item = Range<usize>> {
+    let mut start = rows.start;
+    std::iter::from_fn(move || {
+        let fits = |end: usize| upload_bytes(pattern, pattern.entries_of(&(start..end)).len(), end - start) <= bytes;
+        // Offsets rise with every row, so each names its row.
+        let ends = &pattern.offsets[start + 1..=rows.end];
+        let fitting = ends.partition_point(|end| fits(pattern.offsets.partition_point(|offset| offset < end)));
+        let run = start..rows.end.min(start + fitting.max(1));
+        start = run.end;
+        (!run.is_empty()).then_some(run)
+    })
 }
 
 pub(crate) struct Matrix {
@@ -51,7 +66,13 @@ pub(super) struct Segment {
     /// The blocks and then the row sums, in the working precision.
     pub values: Buffer,
     /// The caller's own values, where the working precision is lower and the device has `f64`.
-    exact: Option<Buffer>,
+    exact: Option<Exact>,
+}
+
+struct Exact {
+    values: Buffer,
+    /// Where they arrive packed. All segments share it.
+    inbox: Buffer,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,8 +108,9 @@ impl Matrix {
             )));
         }
         let engine = &mut context.engine;
+        let inbox = keeps_exact.then(|| engine.buffer("an upload", engine.staging.chunk_bytes())).transpose()?;
         let mut segments = Vec::new();
-        for rows in pattern.runs(0..pattern.rows(), (engine.gpu.binding_bytes() - 16) / bytes_for_an_entry(pattern)) {
+        for rows in runs_within(pattern, 0..pattern.rows(), engine.gpu.binding_bytes()) {
             let entries = pattern.entries_of(&rows);
             let offsets: Vec<u32> =
                 pattern.offsets[rows.start..=rows.end].iter().map(|offset| offset - entries.start as u32).collect();
@@ -100,9 +122,12 @@ impl Matrix {
                     "a row of the matrix",
                     (values + rows.len() * pattern.block_size) * context.stored.bytes(),
                 )?,
-                exact: keeps_exact
-                    .then(|| engine.buffer("a row of the matrix", values * size_of::<f64>()))
-                    .transpose()?,
+                exact: match inbox.clone() {
+                    Some(inbox) => {
+                        Some(Exact { values: engine.buffer("a row of the matrix", values * size_of::<f64>())?, inbox })
+                    }
+                    None => None,
+                },
                 rows,
                 entries,
             });
@@ -121,9 +146,9 @@ impl Matrix {
                 .await?;
         }
         let rounding = Rounding { scale, pressure: self.pressure.unwrap_or(0), transpose: false };
-        let entries_in_a_chunk = context.engine.staging.chunk_bytes() / bytes_for_an_entry(&self.pattern);
+
         for segment in &self.segments {
-            for rows in self.pattern.runs(segment.rows.clone(), entries_in_a_chunk) {
+            for rows in runs_within(&self.pattern, segment.rows.clone(), context.engine.staging.chunk_bytes()) {
                 match (&segment.exact, context.stored) {
                     (Some(exact), _) => self.round_on_device(context, segment, exact, rows, values).await?,
                     (None, Float::F32) => self.round_on_host::<f32>(context, segment, rows, values, rounding).await?,
@@ -149,25 +174,19 @@ impl Matrix {
         &self,
         context: &mut Context,
         segment: &Segment,
-        exact: &Buffer,
+        exact: &Exact,
         rows: Range<usize>,
         values: &Values<'_>,
     ) -> DeviceResult<()> {
-        let (pattern, workers) = (&*self.pattern, context.engine.workers.clone());
-        let bytes = self.bytes_of::<f64>(segment, &rows);
-        let fill = |mut outlet: super::staging::Outlet| {
-            let jobs = pattern
-                .jobs_in(rows.clone())
-                .map(|rows| (outlet.take_front(pattern.values_of(&rows).len() * size_of::<f64>()), rows));
-            workers.map(jobs, |(mut outlet, rows)| values.with_rows(rows, |values| outlet.write(values)));
-        };
-        context.engine.upload(&[(exact, bytes.clone())], fill).await?;
+        let (pattern, bytes) = (&*self.pattern, self.bytes_of::<f64>(segment, &rows));
+        packing::upload(context, &exact.inbox, values, rows.clone(), &exact.values, bytes.start / size_of::<f64>())
+            .await?;
         let groups = rows.len().div_ceil(GROUP / pattern.block_size).min(MAX_GROUPS);
         let (start, end) = (rows.start - segment.rows.start, rows.end - segment.rows.start);
         context.engine.dispatch(Dispatch {
             shader: context.storage_shader(Kernel::RoundMatrix, pattern.block_size),
             params: &[start, end, self.row_sums(segment), self.pressure.unwrap_or(0), groups],
-            reads: &[&context.state, &segment.structure, exact],
+            reads: &[&context.state, &segment.structure, &exact.values],
             writes: &[&segment.values],
             groups,
             bytes: (bytes.len() * 3 / 2).next_multiple_of(1 << 16),
@@ -220,6 +239,7 @@ impl Matrix {
         let shader = Shader { stored, ..Shader::new(Kernel::SpmvBlocked, x.float, context.wide) }.blocks(size).with([
             lanes,
             unroll,
+            size.div_ceil(lanes),
             pressure,
             is_residual.into(),
         ]);
@@ -228,7 +248,7 @@ impl Matrix {
             let all_runs = segment.rows.len().div_ceil(GROUP / lanes);
             let runs = all_runs.div_ceil(super::knob("K_GROUPS", MAX_GROUPS) / self.segments.len());
             let groups = all_runs.div_ceil(runs);
-            let values = segment.exact.as_ref().filter(|_| is_residual).unwrap_or(&segment.values);
+            let values = segment.exact.as_ref().filter(|_| is_residual).map_or(&segment.values, |exact| &exact.values);
             let unknowns = size * segment.rows.len();
             let stored_values = self.row_sums(segment) + if pressure < size { unknowns } else { 0 };
             context.engine.dispatch(Dispatch {

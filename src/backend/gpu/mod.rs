@@ -1,5 +1,6 @@
 //! The GPU back end: each kernel is a dispatch of a shader in `shaders/`.
 
+mod cycle;
 mod device;
 mod engine;
 mod exchange;
@@ -7,15 +8,19 @@ mod factors;
 mod faults;
 mod matrix;
 mod multigrid;
+mod output;
+mod packing;
 mod pipeline;
 mod profile;
 mod shader;
 mod staging;
+mod unroll;
 mod wells;
 
 use std::sync::Arc;
 
 pub use device::{DeviceInfo, Gpu, devices};
+pub(crate) use output::Output;
 use wgpu::Buffer;
 
 use self::engine::{Dispatch, Engine};
@@ -27,7 +32,7 @@ use self::shader::{Float, GROUP, Kernel, Shader};
 use super::state::{Control, ONE, Phase, PhaseKind, SCALARS, SOLUTION_SCALE, Scalar};
 use super::{Backend, DeviceResult, Iterative, Kernels, Recipe, Step};
 use crate::matrix::Pattern;
-use crate::plan::{FactorPlan, Hierarchy};
+use crate::plan::{FactorPlan, Hierarchy, TileShape};
 use crate::preconditioner::multigrid::Cycle;
 use crate::{DeviceError, Precision, Result};
 
@@ -36,7 +41,7 @@ use crate::{DeviceError, Precision, Result};
 const MAX_GROUPS: usize = 4096;
 
 pub(crate) fn backend(gpu: &Gpu, recipe: Recipe, step: &Step) -> Result<Box<dyn Backend>> {
-    Ok(Box::new(Iterative::new(Shaders::new(gpu, &recipe, step)?, recipe, step)?))
+    Ok(Box::new(Iterative::new(|| Shaders::new(gpu, &recipe, step), recipe, step)?))
 }
 
 pub(crate) struct Vector {
@@ -169,10 +174,10 @@ impl Shaders {
         Ok(Self {
             x: Vector::new(&mut engine, length, wide)?,
             saved: Vector::new(&mut engine, length, wide)?,
-            link: Link::new(&mut engine, pattern, wide)?,
+            link: Link::new(&mut engine, pattern, recipe, wide)?,
             context: Context {
                 state: engine.buffer("the state", size_of::<Control>() + SCALARS * wide.bytes())?,
-                sums: engine.buffer("the sums", MAX_GROUPS * 2 * wide.bytes())?,
+                sums: engine.buffer("the sums", knob("K_GROUPS", MAX_GROUPS).max(MAX_GROUPS) * 2 * wide.bytes())?,
                 nothing: engine.buffer("nothing", 0)?,
                 sum_count: 0,
                 engine,
@@ -190,9 +195,7 @@ impl Kernels for Shaders {
     type Factors = Factors;
     type Multigrid = Multigrid;
 
-    fn tile_rows(&self) -> usize {
-        knob("K_TILE", GROUP)
-    }
+    const TILES: TileShape = TileShape { rows: GROUP, levels: 32 };
 
     fn vector(&mut self, length: usize) -> DeviceResult<Vector> {
         Vector::new(&mut self.context.engine, length, self.context.real)

@@ -5,17 +5,14 @@ use std::sync::Arc;
 
 use wgpu::Buffer;
 
+use super::cycle::{Launch, Program};
 use super::engine::{Dispatch, MAX_DISPATCH};
 use super::matrix::Matrix;
 use super::shader::{GROUP, Kernel, Shader};
 use super::{Context, Vector, knob};
 use crate::backend::DeviceResult;
 use crate::plan::Hierarchy;
-use crate::preconditioner::multigrid::{Cycle, Stage};
-
-/// Levels of at most this many rows run in one workgroup, where a barrier is cheaper than a dispatch.
-const SMALL_LEVEL: usize = 256;
-const MOST_LANES: usize = 8;
+use crate::preconditioner::multigrid::Cycle;
 
 pub(crate) struct Multigrid {
     cells: usize,
@@ -26,65 +23,20 @@ pub(crate) struct Multigrid {
     layout: [usize; 8],
     level_entries: Vec<Range<usize>>,
     dense_rows: usize,
-    runs: Vec<Run>,
-    /// Where the cycle's result lies in `work`.
-    result: usize,
+    program: Program,
     cell_structure: Buffer,
     pressure_columns: Buffer,
     structure: Buffer,
     source_offsets: Buffer,
     sources: Buffer,
-    stages: Buffer,
+    probe_stages: Buffer,
     /// The levels' entries, the cells' entries, the smoothers and the dense inverse.
     values: Buffer,
     work: Buffer,
 }
 
-/// The stages of one dispatch.
-struct Run {
-    stages: Range<usize>,
-    groups: usize,
-    bytes: usize,
-}
-
-fn groups_for(threads: usize) -> usize {
+pub(super) fn groups_for(threads: usize) -> usize {
     threads.div_ceil(GROUP).min(MAX_DISPATCH)
-}
-
-/// The stages as `shaders/multigrid_cycle.wgsl` reads them, and their dispatches.
-fn encode(h: &Hierarchy, cycle: &Cycle, float_bytes: usize) -> (Vec<[u32; 7]>, Vec<Run>) {
-    let (mut stages, mut runs) = (Vec::new(), Vec::<Run>::new());
-    let mut last_was_small = false;
-    for stage in [None].into_iter().chain(cycle.stages.iter().map(Some)) {
-        let last = h.levels.len() - 1;
-        let (kind, read, written, copy, coarse_copy) = match stage {
-            None => (0, None, 0, 0, 0),
-            Some(&Stage::Down { level, copy }) => (1, Some(level), level + 1, copy, 0),
-            Some(&Stage::Up { level, copy, coarse_copy }) => (2, Some(level), level, copy, coarse_copy),
-            Some(Stage::Dense) => (3, Some(last), last, 0, 0),
-        };
-        let (rows, read) = (&h.levels[written], read.map(|level| &h.levels[level]));
-        let is_small = read.map_or(h.cells.rows(), Range::len) <= knob("K_SMALL", SMALL_LEVEL);
-        // Lanes shorten a thread's chain of dependent loads. A large level has threads enough without.
-        let threads = if is_small { GROUP } else { knob("K_THREADS", 1 << 18) };
-        let least = if kind == 2 || is_small { 1 } else { knob("K_LANES", 4) };
-        let lanes = 1 << (threads / rows.len()).clamp(least, MOST_LANES).ilog2();
-        let [x, coarse_x, out] = [copy, coarse_copy, 1 - copy].map(|copy| copy * (h.rows() + 2));
-        stages.push([kind, rows.start, rows.end, lanes, x, coarse_x, out].map(|word| word as u32));
-        let bytes = match read {
-            Some(rows) => (h.entries_of(rows).len() + 3 * rows.len()) * (float_bytes + 4),
-            None => h.cells.rows() * (2 * h.cells.block_size * float_bytes + 4),
-        };
-        match runs.last_mut().filter(|_| is_small && last_was_small) {
-            Some(run) => (run.stages.end, run.bytes) = (stages.len(), run.bytes + bytes),
-            None => {
-                let groups = if is_small { 1 } else { groups_for(rows.len() * lanes) };
-                runs.push(Run { stages: stages.len() - 1..stages.len(), groups, bytes: bytes + kind });
-            }
-        }
-        last_was_small = is_small;
-    }
-    (stages, runs)
 }
 
 impl Multigrid {
@@ -95,7 +47,7 @@ impl Multigrid {
         let after = |count: usize| parts[..count].iter().map(|part| part.len()).sum();
         let (last, smoother) = (&h.levels[h.levels.len() - 1], h.columns.items.len() + cells.columns.len());
         let dense_rows = if h.ends_dense { last.len() } else { 0 };
-        let (stages, runs) = encode(h, cycle, float);
+        let program = Program::new(h, cycle, float);
         let cell_columns = h.cell_columns(&engine.workers);
         let cell_structure: Vec<_> = [&h.cell_aggregate, &cells.offsets].into_iter().chain(&cell_columns).collect();
         Ok(Self {
@@ -106,16 +58,15 @@ impl Multigrid {
             layout: [h.rows(), after(1), after(2), after(3), after(4), smoother, smoother + h.rows(), last.start],
             level_entries: h.levels.iter().map(|rows| h.entries_of(rows)).collect(),
             dense_rows,
-            runs,
-            result: cycle.result * (h.rows() + 2),
             pressure_columns: engine.buffer(WHAT, cells.columns.len() * cells.block_size * float)?,
             cell_structure: engine.buffer_of(WHAT, &cell_structure)?,
             structure: engine.buffer_of(WHAT, &parts)?,
             source_offsets: engine.buffer_of(WHAT, &[&h.sources.offsets])?,
             sources: engine.buffer_of(WHAT, &[&h.sources.items])?,
-            stages: engine.buffer_of(WHAT, &stages)?,
+            probe_stages: engine.buffer_of(WHAT, &program.probe_stages)?,
             values: engine.buffer(WHAT, (smoother + h.rows() + dense_rows * dense_rows) * float)?,
-            work: engine.buffer(WHAT, 3 * (h.rows() + 2) * float)?,
+            work: engine.buffer(WHAT, program.work_length * float)?,
+            program,
         })
     }
 
@@ -160,26 +111,31 @@ impl Multigrid {
             groups,
             bytes: first_value * (float + 4),
         });
+        if let Some(probe) = &self.program.probe {
+            self.launch(context, probe, weights, row_sums);
+        }
     }
 
     pub(super) fn cycle(&self, context: &mut Context, weights: &Vector, r: &Vector) {
-        for run in &self.runs {
-            context.engine.dispatch(Dispatch {
-                shader: self.shader(context, Kernel::MultigridCycle).with([MOST_LANES, knob("K_UNROLL", 8)]),
-                params: &[&self.layout[..], &[run.stages.start, run.stages.end, run.groups]].concat(),
-                reads: &[&context.state, &self.stages, &self.structure, &self.values, &weights.buffer, &r.buffer],
-                writes: &[&self.work],
-                groups: run.groups,
-                bytes: run.bytes,
-            });
-        }
+        self.program.launches.iter().for_each(|launch| self.launch(context, launch, weights, r));
+    }
+
+    fn launch(&self, context: &mut Context, launch: &Launch, weights: &Vector, r: &Vector) {
+        context.engine.dispatch(Dispatch {
+            shader: self.shader(context, Kernel::MultigridCycle).with([launch.stage[0], knob("K_UNROLL", 4)]),
+            params: &[&self.layout[..], &launch.stage].concat(),
+            reads: &[&context.state, &self.probe_stages, &self.structure, &self.values, &weights.buffer, &r.buffer],
+            writes: &[&self.work],
+            groups: launch.groups,
+            bytes: launch.bytes,
+        });
     }
 
     pub(super) fn residual(&self, context: &mut Context, r: &Vector, out: &Vector) {
         let groups = groups_for(r.length);
         context.engine.dispatch(Dispatch {
             shader: self.shader(context, Kernel::CprResidual),
-            params: &[self.cells, groups, self.result, self.layout[0] + 1],
+            params: &[self.cells, groups, self.program.result, self.layout[0] + 1],
             reads: &[&context.state, &self.cell_structure, &self.pressure_columns, &self.work, &r.buffer],
             writes: &[&out.buffer],
             groups,
@@ -191,7 +147,7 @@ impl Multigrid {
         let groups = groups_for(self.cells);
         context.engine.dispatch(Dispatch {
             shader: self.shader(context, Kernel::CprProlong),
-            params: &[self.cells, groups, self.result, self.pressure],
+            params: &[self.cells, groups, self.program.result, self.pressure],
             reads: &[&context.state, &self.cell_structure, &self.work],
             writes: &[&z.buffer],
             groups,

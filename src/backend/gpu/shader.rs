@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use strum::VariantArray;
 
+use super::unroll::unroll;
 use crate::backend::state::{LAYOUT, LOST_SHADOW, PhaseKind, Stop};
 use crate::plan::DENSE_ROWS;
 use crate::preconditioner::multigrid::{DAMPING, OVER_CORRECTION, SINGULAR_PIVOT};
@@ -84,7 +85,8 @@ kernels! {
     Custom: "custom", ["span"], [];
     BicgstabUpdate: "bicgstab_update", ["span", "sums"], [];
     Scalars: "scalars", ["sums"], [];
-    SpmvBlocked: "spmv_blocked", ["block", "sums"], ["LANES", "UNROLL", "PRESSURE", "RESIDUAL"];
+    SpmvBlocked: "spmv_blocked", ["block", "sums"], ["LANES", "UNROLL", "FINISHED", "PRESSURE", "RESIDUAL"];
+    Unpack: "unpack", [], ["SHARES"];
     RoundMatrix: "round_matrix", [], [];
     Wells: "wells", [], [];
     IluGather: "ilu_gather", [], [];
@@ -95,7 +97,7 @@ kernels! {
     CprProlong: "cpr_prolong", [], [];
     MultigridCoarsen: "multigrid_coarsen", [], [];
     MultigridSmoothers: "multigrid_smoothers", ["levels"], [];
-    MultigridCycle: "multigrid_cycle", ["levels"], ["MOST_LANES", "UNROLL"];
+    MultigridCycle: "multigrid_cycle", ["levels"], ["KIND", "UNROLL"];
 }
 
 /// One variant of a kernel.
@@ -107,12 +109,12 @@ pub(super) struct Shader {
     /// The type of a matrix or factor that it reads, or of the input that it converts.
     pub stored: Float,
     pub block_size: usize,
-    pub constants: [u32; 4],
+    pub constants: [u32; 5],
 }
 
 impl Shader {
     pub fn new(kernel: Kernel, real: Float, wide: Float) -> Self {
-        Self { kernel, real, wide, stored: real, block_size: 1, constants: [0; 4] }
+        Self { kernel, real, wide, stored: real, block_size: 1, constants: [0; 5] }
     }
 
     pub fn blocks(self, block_size: usize) -> Self {
@@ -124,17 +126,47 @@ impl Shader {
         self
     }
 
+    /// Every whole number that the shader may name.
+    fn integers(&self) -> impl Iterator<Item = (&'static str, usize)> {
+        let own = self.kernel.constants().iter().copied().zip(self.constants.map(|value| value as usize));
+        let stops = Stop::VARIANTS.iter().map(|&stop| (stop.into(), stop as usize));
+        let sizes = [
+            ("B", self.block_size),
+            ("AREA", self.block_size.pow(2)),
+            ("WIDE_BYTES", self.wide.bytes()),
+            ("DENSE_ROWS", DENSE_ROWS),
+        ];
+        own.chain(stops).chain(sizes).chain(LAYOUT.iter().copied())
+    }
+
     pub fn wgsl(&self) -> String {
-        let mut text = String::from(self.kernel.text());
+        let bound =
+            |wanted: &str| self.integers().find(|&(name, _)| name == wanted).expect("a loop's bound is a constant").1;
+        let mut source = self.kernel.text().to_string();
+        if let Ok(dir) = std::env::var("X_SHADERS") {
+            let read = |name: &str| std::fs::read_to_string(format!("{dir}/{name}.wgsl")).unwrap();
+            let mut all = read(self.kernel.name());
+            for (name, mark) in [
+                ("state", "struct State"),
+                ("sums", "fn group_sum"),
+                ("span", "fn span_start"),
+                ("block", "fn load_block"),
+                ("tile", "fn row_of"),
+                ("levels", "struct Layout"),
+            ] {
+                if source.contains(mark) {
+                    all += &read(&format!("shared/{name}"));
+                }
+            }
+            source = all;
+        }
+        let mut text = unroll(&source, &bound);
         let mut line = |line: std::fmt::Arguments| writeln!(text, "{line}").expect("a string takes any text");
         for (alias, float) in [("Real", self.real), ("Wide", self.wide), ("Stored", self.stored)] {
             line(format_args!("alias {alias} = {};", float.name()));
         }
         line(format_args!("const WIDE_MAX = {};", if self.wide == Float::F64 { "1e308lf" } else { "3e38f" }));
-        let own = self.kernel.constants().iter().copied().zip(self.constants.map(|value| value as usize));
-        let stops = Stop::VARIANTS.iter().map(|&stop| (stop.into(), stop as usize));
-        let sizes = [("B", self.block_size), ("WIDE_BYTES", self.wide.bytes()), ("DENSE_ROWS", DENSE_ROWS)];
-        for (name, value) in own.chain(stops).chain(sizes).chain(LAYOUT.iter().copied()) {
+        for (name, value) in self.integers() {
             line(format_args!("const {name} = {value}u;"));
         }
         let factors = [
