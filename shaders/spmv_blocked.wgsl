@@ -8,8 +8,8 @@
 struct Params {
     first_row: u32,
     rows: u32,
-    // A workgroup owns this many runs of GROUP / LANES rows.
-    runs: u32,
+    // A workgroup owns GROUP / LANES rows. Giving it more costs a tenth of the bandwidth.
+    first_group: u32,
     first_sum: u32,
     // Where the row sums follow the blocks in `values`.
     row_sums: u32,
@@ -63,42 +63,38 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         return;
     }
     let lane = thread % LANES;
-    var sum = vec2<Real>();
-    for (var run = 0u; run < params.runs; run++) {
-        let row = (group.x * params.runs + run) * (GROUP / LANES) + thread / LANES;
-        let first = (params.first_row + row) * B;
-        var product = array<Real, FINISHED>();
-        var weight = array<Real, FINISHED>();
-        var share = Cell();
-        if row < params.rows {
-            var own_pressure = Real(0);
-            if PRESSURE < B {
-                own_pressure = x[first + PRESSURE];
-            }
-            for (var k = 0u; k < FINISHED; k++) { // unrolled
-                let r = min(lane + k * LANES, B - 1u);
-                weight[k] = w[first + r];
-                if PRESSURE < B {
-                    product[k] = Real(values[params.row_sums + row * B + r]) * own_pressure;
-                }
-            }
-            share = lane_share(row, lane, own_pressure);
+    let row = (params.first_group + group.x) * (GROUP / LANES) + thread / LANES;
+    let first = (params.first_row + row) * B;
+    var product = array<Real, FINISHED>();
+    var weight = array<Real, FINISHED>();
+    if row < params.rows {
+        var own_pressure = Real(0);
+        if PRESSURE < B {
+            own_pressure = x[first + PRESSURE];
         }
-        workgroupBarrier();
+        for (var k = 0u; k < FINISHED; k++) { // unrolled
+            let r = min(lane + k * LANES, B - 1u);
+            weight[k] = w[first + r];
+            if PRESSURE < B {
+                product[k] = Real(values[params.row_sums + row * B + r]) * own_pressure;
+            }
+        }
+        let share = lane_share(row, lane, own_pressure);
         for (var r = 0u; r < B; r++) { // unrolled
             shares[thread * B + r] = share[r];
         }
-        workgroupBarrier();
-        for (var k = 0u; k < FINISHED; k++) { // unrolled
-            let r = lane + k * LANES;
-            if row < params.rows && r < B {
-                var value = product[k];
-                for (var other = 0u; other < LANES; other++) { // unrolled
-                    value += shares[(thread - lane + other) * B + r];
-                }
-                y[first + r] = select(value, weight[k] - value, RESIDUAL == 1u);
-                sum += value * vec2(weight[k], value);
+    }
+    workgroupBarrier();
+    var sum = vec2<Real>();
+    for (var k = 0u; k < FINISHED; k++) { // unrolled
+        let r = lane + k * LANES;
+        if row < params.rows && r < B {
+            var value = product[k];
+            for (var other = 0u; other < LANES; other++) { // unrolled
+                value += shares[(thread - lane + other) * B + r];
             }
+            y[first + r] = select(value, weight[k] - value, RESIDUAL == 1u);
+            sum += value * vec2(weight[k], value);
         }
     }
     if RESIDUAL == 0u {

@@ -44,22 +44,31 @@ impl<T: Real, const B: usize, I: Isa> Column<T, B, I> {
         Self([Quad::splat(value); 2])
     }
 
-    /// Reads whole registers as far as `values` reaches, which saves assembling them lane by lane.
     #[inline(always)]
     pub fn load<S: Real>(values: &[S]) -> Self {
-        Self([Self::quad(values, 0), Self::quad(values, 4)])
+        Self::load_at(values, 0)
+    }
+
+    /// The column that starts at `values[start]`. It reads whole registers where `values` has the
+    /// numbers to fill them, which saves assembling them lane by lane.
+    #[inline(always)]
+    pub fn load_at<S: Real>(values: &[S], start: usize) -> Self {
+        Self([Self::quad(values, start, 0), Self::quad(values, start, 4)])
     }
 
     #[inline(always)]
-    fn quad<S: Real>(values: &[S], first: usize) -> T::Quad<I> {
+    fn quad<S: Real>(values: &[S], start: usize, first: usize) -> T::Quad<I> {
         if first >= B {
             return Quad::splat(T::ZERO);
         }
-        if let Some(whole) = values[first..].first_chunk() {
-            return S::load::<T, I>(whole);
+        match (values[start + first..].first_chunk(), values.last_chunk()) {
+            (Some(whole), _) => S::load::<T, I>(whole),
+            (None, Some(last)) if B == 3 => S::load_last::<T, I>(last),
+            _ => {
+                let lane = |at: usize| if first + at < B { values[start + first + at] } else { S::ZERO };
+                S::load::<T, I>(&[lane(0), lane(1), lane(2), S::ZERO])
+            }
         }
-        let lane = |at: usize| if first + at < B { values[first + at] } else { S::ZERO };
-        S::load::<T, I>(&[lane(0), lane(1), lane(2), S::ZERO])
     }
 
     /// Fills `out`, which holds `B` or `padded(B)` numbers.
@@ -108,7 +117,7 @@ impl<T: Real, const B: usize, I: Isa> Column<T, B, I> {
         let values = block.as_flattened();
         let mut sum = Self::load(values).times(Self::splat(x[0]).minus(shift[0]));
         for column in 1..B {
-            sum = sum.plus_product(Self::load(&values[column * B..]), Self::splat(x[column]).minus(shift[column]));
+            sum = sum.plus_product(Self::load_at(values, column * B), Self::splat(x[column]).minus(shift[column]));
         }
         sum
     }
@@ -121,7 +130,7 @@ pub(crate) type Columns<T, const B: usize, I> = [Column<T, B, I>; B];
 pub(crate) fn load_block<T: Real, const B: usize, I: Isa>(block: &Block<T, B>) -> Columns<T, B, I> {
     let mut columns = [Column::splat(T::ZERO); B];
     for (index, column) in columns.iter_mut().enumerate() {
-        *column = Column::load(&block.as_flattened()[index * B..]);
+        *column = Column::load_at(block.as_flattened(), index * B);
     }
     columns
 }

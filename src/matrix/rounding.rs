@@ -46,6 +46,9 @@ pub(crate) struct Rounding {
     pub pressure: usize,
     /// Store each block column by column.
     pub transpose: bool,
+    /// In place of each row sum, what rounding took from it. A product in `f64` that adds this times
+    /// pᵢ has the difference form's result without its subtractions.
+    pub remainders: bool,
 }
 
 impl Rounding {
@@ -62,13 +65,14 @@ impl Rounding {
                 for (block, out) in given[entries.clone()].iter().zip(&mut out[entries]) {
                     prefetch_beyond(block);
                     for r in 0..B {
-                        sum[r] += block[r][pressure];
+                        let value = block[r][pressure] * self.scale;
+                        sum[r] += if self.remainders { value - T::of(value).wide() } else { value };
                         for c in 0..B {
                             out[r][c] = T::of(if self.transpose { block[c][r] } else { block[r][c] } * self.scale);
                         }
                     }
                 }
-                *sums = sum.map(|sum| T::of(sum * self.scale));
+                *sums = sum.map(T::of);
             }
         })
     }

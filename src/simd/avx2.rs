@@ -59,6 +59,9 @@ static TO_THE_FRONT: [[u32; 8]; 16] = {
     table
 };
 
+/// The permutation that moves each lane down by one.
+const ROTATE: i32 = 0b00_11_10_01;
+
 macro_rules! quad {
     ($register:ty, $type:ty, $($name:ident($($argument:tt)*) $(-> $result:ty)? = $intrinsic:expr;)*) => {
         impl Quad<$type> for $register {
@@ -76,6 +79,8 @@ quad! {
     __m128, f32,
     from_f32(lanes: &[f32; 4]) -> Self = _mm_loadu_ps(lanes.as_ptr());
     from_f64(lanes: &[f64; 4]) -> Self = _mm256_cvtpd_ps(_mm256_loadu_pd(lanes.as_ptr()));
+    from_last_f32(lanes: &[f32; 4]) -> Self = _mm_permute_ps::<ROTATE>(Self::from_f32(lanes));
+    from_last_f64(lanes: &[f64; 4]) -> Self = _mm_permute_ps::<ROTATE>(Self::from_f64(lanes));
     splat(value: f32) -> Self = _mm_set1_ps(value);
     store(self, lanes: &mut [f32; 4]) = _mm_storeu_ps(lanes.as_mut_ptr(), self);
     plus(self, other: Self) -> Self = _mm_add_ps(self, other);
@@ -88,6 +93,8 @@ quad! {
     __m256d, f64,
     from_f32(lanes: &[f32; 4]) -> Self = _mm256_cvtps_pd(_mm_loadu_ps(lanes.as_ptr()));
     from_f64(lanes: &[f64; 4]) -> Self = _mm256_loadu_pd(lanes.as_ptr());
+    from_last_f32(lanes: &[f32; 4]) -> Self = _mm256_cvtps_pd(__m128::from_last_f32(lanes));
+    from_last_f64(lanes: &[f64; 4]) -> Self = _mm256_permute4x64_pd::<ROTATE>(Self::from_f64(lanes));
     splat(value: f64) -> Self = _mm256_set1_pd(value);
     store(self, lanes: &mut [f64; 4]) = _mm256_storeu_pd(lanes.as_mut_ptr(), self);
     plus(self, other: Self) -> Self = _mm256_add_pd(self, other);

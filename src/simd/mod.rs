@@ -12,6 +12,9 @@ pub(crate) use portable::Portable;
 pub(crate) trait Quad<T>: Copy {
     fn from_f32(lanes: &[f32; 4]) -> Self;
     fn from_f64(lanes: &[f64; 4]) -> Self;
+    /// The last three lanes, moved to the front.
+    fn from_last_f32(lanes: &[f32; 4]) -> Self;
+    fn from_last_f64(lanes: &[f64; 4]) -> Self;
     fn splat(value: T) -> Self;
     fn store(self, lanes: &mut [T; 4]);
     fn plus(self, other: Self) -> Self;
@@ -53,10 +56,12 @@ pub(crate) trait Real:
     fn abs(self) -> Self;
     /// Loads four numbers of this type into a register of the type `T`.
     fn load<T: Real, I: Isa>(lanes: &[Self; 4]) -> T::Quad<I>;
+    /// Likewise the last three of them.
+    fn load_last<T: Real, I: Isa>(lanes: &[Self; 4]) -> T::Quad<I>;
 }
 
 macro_rules! real {
-    ($type:ty, $quad:ident, $load:ident) => {
+    ($type:ty, $quad:ident, $load:ident, $load_last:ident) => {
         impl Real for $type {
             type Quad<I: Isa> = I::$quad;
             const ZERO: Self = 0.0;
@@ -79,12 +84,16 @@ macro_rules! real {
             fn load<T: Real, I: Isa>(lanes: &[Self; 4]) -> T::Quad<I> {
                 Quad::$load(lanes)
             }
+            #[inline(always)]
+            fn load_last<T: Real, I: Isa>(lanes: &[Self; 4]) -> T::Quad<I> {
+                Quad::$load_last(lanes)
+            }
         }
     };
 }
 
-real!(f32, F32, from_f32);
-real!(f64, F64, from_f64);
+real!(f32, F32, from_f32, from_last_f32);
+real!(f64, F64, from_f64, from_last_f64);
 
 /// Evaluates `$body` compiled for the processor's best instruction set, which it knows as `$I`.
 macro_rules! vectorised {

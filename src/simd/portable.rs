@@ -33,6 +33,14 @@ impl<T: Real> Quad<T> for [T; 4] {
         from_fn(|lane| T::of(lanes[lane]))
     }
     #[inline(always)]
+    fn from_last_f32(&[_, a, b, c]: &[f32; 4]) -> Self {
+        Self::from_f32(&[a, b, c, c])
+    }
+    #[inline(always)]
+    fn from_last_f64(&[_, a, b, c]: &[f64; 4]) -> Self {
+        Self::from_f64(&[a, b, c, c])
+    }
+    #[inline(always)]
     fn splat(value: T) -> Self {
         [value; 4]
     }

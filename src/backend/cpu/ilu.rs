@@ -15,6 +15,8 @@ pub(crate) struct Factors<T> {
     plan: Arc<FactorPlan>,
     /// A block for each slot of the plan.
     pub(super) values: Vec<T>,
+    /// The links of uncoupled tiles, counted in the tile. They are a tenth of a sweep's traffic.
+    local_links: Vec<[u16; 2]>,
 }
 
 /// Where a row finds the finished rows that it eliminates.
@@ -30,7 +32,9 @@ enum Pivots<'a, T> {
 
 impl<S: Real> Factors<S> {
     pub(super) fn new(plan: &Arc<FactorPlan>) -> Self {
-        Self { plan: Arc::clone(plan), values: vec![S::ZERO; plan.slots() * plan.block_size.pow(2)] }
+        let tiles = plan.tiles.iter().filter(|_| !plan.is_coupled());
+        let local = |tile: &Tile| tile.links.iter().map(|link| link.map(|at| (at as usize - tile.first_row) as u16)).collect::<Vec<_>>();
+        Self { plan: Arc::clone(plan), local_links: tiles.flat_map(local).collect(), values: vec![S::ZERO; plan.slots() * plan.block_size.pow(2)] }
     }
 
     pub(super) fn factorise<T>(&mut self, a: &Matrix<S, T>, workers: &Workers) {
@@ -75,13 +79,20 @@ impl<S: Real> Factors<S> {
                     }
                     // One flat loop over the blocks. Rows are too short and uneven for a loop of
                     // their own, whose exit would be mispredicted.
-                    let first_row = tile.first_row;
-                    for (block, link) in values[slots.clone()].iter().zip(&tile.links[slots]) {
-                        prefetch_beyond(block);
-                        let (row, column) = (link[0] as usize - first_row, link[1] as usize);
-                        let known = y.get(column.wrapping_sub(first_row)).unwrap_or_else(|| &outside[column - first_outside]);
-                        let term = Column::<T, B, I>::product(block, known);
-                        Column::load(&y[row]).minus(term).store(&mut y[row]);
+                    let (first_row, blocks) = (tile.first_row, &values[slots.clone()]);
+                    if plan.is_coupled() {
+                        for (block, link) in blocks.iter().zip(&tile.links[slots]) {
+                            let (row, column) = (link[0] as usize - first_row, link[1] as usize);
+                            let known = y.get(column.wrapping_sub(first_row)).unwrap_or_else(|| &outside[column - first_outside]);
+                            let term = Column::<T, B, I>::product(block, known);
+                            Column::load(&y[row]).minus(term).store(&mut y[row]);
+                        }
+                    } else {
+                        for (block, &[row, column]) in blocks.iter().zip(&self.local_links[tile.slots()][slots]) {
+                            prefetch_beyond(block);
+                            let term = Column::<T, B, I>::product(block, &y[column as usize]);
+                            Column::load(&y[row as usize]).minus(term).store(&mut y[row as usize]);
+                        }
                     }
                 })
             });

@@ -15,6 +15,7 @@ pub(crate) struct Matrix<S, T> {
     /// Each block column by column.
     pub(super) values: Vec<S>,
     pressure: Option<usize>,
+    /// Or their remainders, where `T` is `f64`.
     row_sums: Vec<S>,
     wells: Option<(Arc<WellSet>, f64)>,
     /// Σ CᵀD⁻¹B x. It is zero but for the wells' cells.
@@ -23,6 +24,8 @@ pub(crate) struct Matrix<S, T> {
 }
 
 impl<S: Real, T: Real> Matrix<S, T> {
+    const IS_WIDE: bool = size_of::<T>() == size_of::<f64>();
+
     pub(super) fn new(pattern: &Arc<Pattern>, pressure: Option<usize>) -> Self {
         Self {
             pattern: Arc::clone(pattern),
@@ -36,7 +39,7 @@ impl<S: Real, T: Real> Matrix<S, T> {
     }
 
     pub(super) fn load(&mut self, values: &Values, scale: f64, workers: &Workers) {
-        let rounding = Rounding { scale, pressure: self.pressure.unwrap_or(0), transpose: true };
+        let rounding = Rounding { scale, pressure: self.pressure.unwrap_or(0), transpose: true, remainders: Self::IS_WIDE };
         let (pattern, mut out, mut sums) = (&self.pattern, &mut self.values[..], &mut self.row_sums[..]);
         let jobs = self.jobs.iter().map(|rows| {
             (
@@ -81,17 +84,18 @@ impl<S: Real, T: Real> Matrix<S, T> {
     #[inline(always)]
     fn multiply<const B: usize, I: Isa>(&self, rows: Range<usize>, x: &[[T; B]], y: &mut [[T; B]]) {
         let (pattern, values, row_sums) = (&*self.pattern, blocks::<S, B>(&self.values), cells::<S, B>(&self.row_sums));
-        let is_pressure: [T; B] =
-            std::array::from_fn(|unknown| if self.pressure == Some(unknown) { T::ONE } else { T::ZERO });
-        for (row, y) in rows.zip(y) {
-            let entries = pattern.entries(row);
-            let own = self.pressure.map_or(T::ZERO, |pressure| x[row][pressure]);
-            let mut shift = [Column::<T, B, I>::splat(own); B];
-            for (shift, &mask) in shift.iter_mut().zip(&is_pressure) {
-                *shift = shift.times(Column::splat(mask));
+        let (offsets, columns) = (&pattern.offsets[rows.start..=rows.end], &pattern.columns[..]);
+        let (pressure, in_use) = self.pressure.map_or((0, T::ZERO), |pressure| (pressure.min(B - 1), T::ONE));
+        let mut is_pressure = [Column::<T, B, I>::splat(T::ZERO); B];
+        is_pressure[pressure] = Column::splat(T::ONE);
+        for (((y, ends), own), row_sums) in y.iter_mut().zip(offsets.windows(2)).zip(&x[rows.clone()]).zip(&row_sums[rows]) {
+            let (entries, own) = (ends[0] as usize..ends[1] as usize, Column::<T, B, I>::splat(in_use * own[pressure]));
+            let mut shift = [Column::splat(T::ZERO); B];
+            if !Self::IS_WIDE {
+                shift.iter_mut().zip(is_pressure).for_each(|(shift, mask)| *shift = own.times(mask));
             }
-            let mut sum = Column::<T, B, I>::load(&row_sums[row]).times(Column::splat(own));
-            for (block, &column) in values[entries.clone()].iter().zip(&pattern.columns[entries]) {
+            let mut sum = Column::load(row_sums).times(own);
+            for (block, &column) in values[entries.clone()].iter().zip(&columns[entries]) {
                 prefetch_beyond(block);
                 sum = sum.plus(Column::shifted_product(block, &x[column as usize], &shift));
             }

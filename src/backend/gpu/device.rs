@@ -100,11 +100,7 @@ impl Gpu {
             label: Some("krylith"),
             required_features,
             required_limits,
-            memory_hints: if super::knob("K_HINT", 1) == 1 {
-                wgpu::MemoryHints::MemoryUsage
-            } else {
-                Default::default()
-            },
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
         let (device, queue) =

@@ -18,6 +18,7 @@ const OUTSIDE: u32 = 1 << 31;
 pub(crate) struct Factors {
     block_size: usize,
     is_coupled: bool,
+    held: usize,
     pub(super) segments: Vec<Segment>,
     /// The dispatches of a forward sweep.
     runs: Vec<Run>,
@@ -45,9 +46,13 @@ struct Run {
     bytes: usize,
 }
 
-/// How many blocks a thread of `ilu_apply` holds in registers.
-pub(super) fn held_blocks(block_size: usize, real: Float) -> usize {
-    (300 / (block_size * block_size * real.bytes())).clamp(1, super::knob("K_HELD", 4))
+/// How many blocks a thread of `ilu_apply` holds in registers: enough for nine rows in ten, but not
+/// so many that fewer workgroups fit the chip.
+fn held_blocks(plan: &FactorPlan, real: Float) -> usize {
+    let most = (300 / (plan.block_size.pow(2) * real.bytes())).clamp(1, 4);
+    let longest = |tile: &Tile, row| tile.lower_slots(row).len().max(tile.upper_slots(row).len());
+    let longer = |held| plan.tiles.iter().map(move |tile| (0..tile.levels.len()).filter(|&row| longest(tile, row) > held).count());
+    (1..most).find(|&held| longer(held).sum::<usize>() * 10 <= plan.cells.len()).unwrap_or(most)
 }
 
 impl Factors {
@@ -89,7 +94,7 @@ impl Factors {
                 }
             }
         }
-        Ok(Self { block_size: plan.block_size, is_coupled: plan.is_coupled(), segments, runs })
+        Ok(Self { block_size: plan.block_size, is_coupled: plan.is_coupled(), held: super::knob("K_HELD", held_blocks(plan, context.real)), segments, runs })
     }
 
     fn gather(&self, context: &mut Context, a: &Matrix) {
@@ -147,8 +152,7 @@ impl Factors {
     }
 
     pub(super) fn apply(&self, context: &mut Context, r: &Vector, z: &Vector) {
-        let held = held_blocks(self.block_size, context.real);
-        let shader = context.matrix_shader(Kernel::IluApply, self.block_size).with([held, self.is_coupled.into()]);
+        let shader = context.matrix_shader(Kernel::IluApply, self.block_size).with([self.held, self.is_coupled.into()]);
         let backward = self.runs.iter().rev().filter(|_| self.is_coupled).map(|run| (run, false));
         for (run, forward) in self.runs.iter().map(|run| (run, true)).chain(backward) {
             let segment = &self.segments[run.segment];

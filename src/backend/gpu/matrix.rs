@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use wgpu::Buffer;
 
-use super::engine::Dispatch;
+use super::engine::{Dispatch, MAX_DISPATCH};
 use super::shader::{Float, GROUP, Kernel, Shader};
 use super::wells::Wells;
 use super::{Context, MAX_GROUPS, Vector, packing};
@@ -15,6 +15,7 @@ use crate::backend::state::{Control, MATRIX_SCALE};
 use crate::matrix::rounding::Rounding;
 use crate::matrix::{Pattern, Values};
 use crate::simd::Real;
+use crate::workers::pieces;
 
 /// A few threads walk each row, and a kernel must end long before a display driver resets the GPU.
 const MAX_ROW: usize = 200_000;
@@ -23,7 +24,7 @@ const MAX_ROW: usize = 200_000;
 /// chunk, which costs a tenth of a millisecond.
 pub(super) fn chunk_bytes(pattern: &Pattern) -> usize {
     let whole = upload_bytes(pattern, pattern.columns.len(), pattern.rows());
-    let chunk = (whole / super::knob("K_CHUNKS", 10)).clamp(25 << 20, 64 << 20).min(whole + (1 << 16));
+    let chunk = (whole / 10).clamp(25 << 20, 64 << 20).min(whole + (1 << 16));
     chunk.max(upload_bytes(pattern, longest_row(pattern), 1))
 }
 
@@ -84,14 +85,19 @@ pub(super) enum Product {
 
 /// How many threads share a row, and how many blocks each takes at a time. Small blocks need
 /// several in flight to cover the memory's latency.
-pub(super) fn row_split(pattern: &Pattern) -> [usize; 2] {
+fn row_split(pattern: &Pattern) -> [usize; 2] {
     let (lanes, unroll) = match pattern.block_size {
         1 => (2, 4),
-        2 => (4, 2),
+        2 | 3 => (4, 2),
         _ => (8, 1),
     };
     let (lanes, unroll) = (super::knob("K_PLANES", lanes), super::knob("K_PUNROLL", unroll));
     [if pattern.columns.len() > 16 * pattern.rows() { 4 * lanes } else { lanes }, unroll]
+}
+
+/// The most workgroups that leave sums in any kernel for `pattern`.
+pub(super) fn most_sums(pattern: &Pattern) -> usize {
+    pattern.rows() / (GROUP / row_split(pattern)[0]) + MAX_GROUPS
 }
 
 impl Matrix {
@@ -145,7 +151,7 @@ impl Matrix {
                 .write(&context.state, size_of::<Control>() + MATRIX_SCALE * size_of::<f64>(), &[scale])
                 .await?;
         }
-        let rounding = Rounding { scale, pressure: self.pressure.unwrap_or(0), transpose: false };
+        let rounding = Rounding { scale, pressure: self.pressure.unwrap_or(0), transpose: false, remainders: false };
 
         for segment in &self.segments {
             for rows in runs_within(&self.pattern, segment.rows.clone(), context.engine.staging.chunk_bytes()) {
@@ -244,10 +250,8 @@ impl Matrix {
             is_residual.into(),
         ]);
         context.sum_count = 0;
-        for segment in &self.segments {
-            let all_runs = segment.rows.len().div_ceil(GROUP / lanes);
-            let runs = all_runs.div_ceil(super::knob("K_GROUPS", MAX_GROUPS) / self.segments.len());
-            let groups = all_runs.div_ceil(runs);
+        let groups_of = |segment: &Segment| pieces(0..segment.rows.len().div_ceil(GROUP / lanes), MAX_DISPATCH);
+        for (segment, groups) in self.segments.iter().flat_map(|segment| groups_of(segment).map(move |groups| (segment, groups))) {
             let values = segment.exact.as_ref().filter(|_| is_residual).map_or(&segment.values, |exact| &exact.values);
             let unknowns = size * segment.rows.len();
             let stored_values = self.row_sums(segment) + if pressure < size { unknowns } else { 0 };
@@ -255,9 +259,7 @@ impl Matrix {
                 shader,
                 params: &[
                     segment.rows.start,
-                    segment.rows.len(),
-                    runs,
-                    context.sum_count,
+                    segment.rows.len(), groups.start, context.sum_count,
                     self.row_sums(segment),
                     well_terms.is_some().into(),
                 ],
@@ -270,12 +272,12 @@ impl Matrix {
                     &w.buffer,
                 ],
                 writes: &[&y.buffer, &context.sums],
-                groups,
+                groups: groups.len(),
                 bytes: stored_values * stored.bytes()
                     + 3 * unknowns * x.float.bytes()
                     + (segment.entries.len() + segment.rows.len()) * size_of::<u32>(),
             });
-            context.sum_count += groups;
+            context.sum_count += groups.len();
         }
     }
 }

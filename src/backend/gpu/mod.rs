@@ -36,7 +36,7 @@ use crate::plan::{FactorPlan, Hierarchy, TileShape};
 use crate::preconditioner::multigrid::Cycle;
 use crate::{DeviceError, Precision, Result};
 
-/// The most workgroups in a kernel that leaves sums: enough to keep a large GPU evenly busy, and
+/// The most workgroups in a vector kernel: enough to keep a large GPU evenly busy, and
 /// few enough for one workgroup to add up.
 const MAX_GROUPS: usize = 4096;
 
@@ -62,7 +62,7 @@ impl Vector {
 
 /// The length of each workgroup's span of `length` items, and the number of workgroups.
 fn spans(length: usize) -> (usize, usize) {
-    let span = length.div_ceil(knob("K_VGROUPS", MAX_GROUPS)).next_multiple_of(GROUP).max(GROUP);
+    let span = length.div_ceil(MAX_GROUPS).next_multiple_of(GROUP).max(GROUP);
     (span, length.div_ceil(span))
 }
 
@@ -177,7 +177,7 @@ impl Shaders {
             link: Link::new(&mut engine, pattern, recipe, wide)?,
             context: Context {
                 state: engine.buffer("the state", size_of::<Control>() + SCALARS * wide.bytes())?,
-                sums: engine.buffer("the sums", knob("K_GROUPS", MAX_GROUPS).max(MAX_GROUPS) * 2 * wide.bytes())?,
+                sums: engine.buffer("the sums", matrix::most_sums(pattern) * 2 * wide.bytes())?,
                 nothing: engine.buffer("nothing", 0)?,
                 sum_count: 0,
                 engine,

@@ -142,25 +142,7 @@ impl Shader {
     pub fn wgsl(&self) -> String {
         let bound =
             |wanted: &str| self.integers().find(|&(name, _)| name == wanted).expect("a loop's bound is a constant").1;
-        let mut source = self.kernel.text().to_string();
-        if let Ok(dir) = std::env::var("X_SHADERS") {
-            let read = |name: &str| std::fs::read_to_string(format!("{dir}/{name}.wgsl")).unwrap();
-            let mut all = read(self.kernel.name());
-            for (name, mark) in [
-                ("state", "struct State"),
-                ("sums", "fn group_sum"),
-                ("span", "fn span_start"),
-                ("block", "fn load_block"),
-                ("tile", "fn row_of"),
-                ("levels", "struct Layout"),
-            ] {
-                if source.contains(mark) {
-                    all += &read(&format!("shared/{name}"));
-                }
-            }
-            source = all;
-        }
-        let mut text = unroll(&source, &bound);
+        let mut text = unroll(self.kernel.text(), &bound);
         let mut line = |line: std::fmt::Arguments| writeln!(text, "{line}").expect("a string takes any text");
         for (alias, float) in [("Real", self.real), ("Wide", self.wide), ("Stored", self.stored)] {
             line(format_args!("alias {alias} = {};", float.name()));
