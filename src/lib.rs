@@ -47,7 +47,7 @@ pub use backend::gpu::{DeviceInfo, Gpu, devices};
 pub use error::{DeviceError, Error, InputError, Place, Result};
 pub use matrix::{Assembler, Index, Indices, MAX_BLOCK_SIZE, Matrix, OwnedMatrix, SegmentMatrix, Well};
 pub use solver::{
-    BackendKind, Method, Monitor, Options, Ordering, Phase, Precision, Preconditioner, Progress, Report, Solver,
+    BackendKind, Banks, Method, Monitor, Options, Ordering, Phase, Precision, Preconditioner, Progress, Report, Solver,
     Statistics, Status, Summary, System, Times,
 };
 /// The version of wgpu that a shared device must come from.

@@ -1,6 +1,8 @@
 //! The devices. [`Backend`] is a whole step; [`Kernels`] is what methods are made of.
 
 pub(crate) mod cpu;
+#[path = "fpga/absent.rs"]
+pub(crate) mod fpga;
 pub(crate) mod gpu;
 mod host_iterate;
 mod iterative;
@@ -17,7 +19,7 @@ use web_time::Instant;
 use crate::matrix::Values;
 use crate::matrix::wells::WellSet;
 use crate::workers::Workers;
-use crate::{DeviceError, Method, Ordering, Precision, Preconditioner};
+use crate::{DeviceError, Method, Ordering, Precision, Preconditioner, Times};
 
 pub(crate) type DeviceResult<T> = Result<T, DeviceError>;
 
@@ -80,6 +82,15 @@ pub(crate) struct Pass {
     pub norm: f64,
 }
 
+/// What only the back end knows about its work.
+#[derive(Default)]
+pub(crate) struct Account {
+    pub times: Times,
+    pub kernel_cycles: u64,
+    /// The ordering that it made of the recipe's.
+    pub ordering: Ordering,
+}
+
 /// A device that is set up for one pattern and one recipe. It holds an iterate, which it improves
 /// pass by pass. The verdict is not its to give.
 pub(crate) trait Backend: wgpu::WasmNotSend {
@@ -92,7 +103,11 @@ pub(crate) trait Backend: wgpu::WasmNotSend {
     fn pass<'a>(&'a mut self, step: &'a Step<'a>, goal: Goal, observer: &'a mut Observer<'a>) -> Task<'a, Pass>;
     /// Writes the iterate of the last pass.
     fn fetch(&mut self, x: &mut [f64]) -> DeviceResult<()>;
-    /// The bytes that it holds on a GPU.
+    /// Hands over the account of the work since the last call, if it keeps one.
+    fn take_account(&mut self) -> Account {
+        Account::default()
+    }
+    /// The bytes that it holds on a GPU or an FPGA.
     fn device_bytes(&self) -> u64 {
         0
     }

@@ -39,8 +39,9 @@ impl Tiling {
         let (pattern, capacity) = (values.pattern, shape.rows);
         match ordering {
             Ordering::None => Self::coupled(pattern, natural(pattern, capacity)),
-            Ordering::Levels => Self::coupled(pattern, cut(Groups::of_positions(&levels(pattern)), capacity)),
-            Ordering::Colors => Self::coupled(pattern, cut(Groups::of_positions(&colors(pattern)), capacity)),
+            Ordering::Levels | Ordering::Colors => {
+                Self::of_sets(pattern, independent_sets(ordering, pattern), capacity)
+            }
             Ordering::Tiles | Ordering::Auto => {
                 let strengths = strength::strengths(values, workers);
                 Self::independent(
@@ -49,6 +50,11 @@ impl Tiling {
                 )
             }
         }
+    }
+
+    /// Eliminates `sets` one after another, and keeps every coupling.
+    pub fn of_sets(pattern: &Pattern, sets: Groups, capacity: usize) -> Self {
+        Self::coupled(pattern, cut(sets, capacity))
     }
 
     /// No couplings at all, which makes the factorisation block Jacobi.
@@ -99,6 +105,11 @@ pub(super) fn schedule<I: Iterator<Item = usize>>(nodes: usize, links: impl Fn(u
 fn natural(pattern: &Pattern, capacity: usize) -> Groups {
     let ends = pieces(0..pattern.rows(), capacity).map(|tile| tile.end as u32);
     Groups { offsets: [0].into_iter().chain(ends).collect(), items: (0..pattern.rows() as u32).collect() }
+}
+
+/// The rows by colour, or else by level. No block joins two rows of one set.
+pub(crate) fn independent_sets(ordering: Ordering, pattern: &Pattern) -> Groups {
+    Groups::of_positions(&if ordering == Ordering::Colors { colors(pattern) } else { levels(pattern) })
 }
 
 fn levels(pattern: &Pattern) -> Vec<u32> {

@@ -4,7 +4,8 @@ use web_time::Instant;
 
 use super::choice::Attempt;
 use super::drift::Drift;
-use crate::backend::{self, Backend, Step};
+use crate::backend::fpga::Fpga;
+use crate::backend::{self, Account, Backend, Step};
 use crate::method::refinement::Refinement;
 use crate::{Gpu, Ordering, Phase, Preconditioner, Result, Status, Times};
 
@@ -25,13 +26,17 @@ struct Ready {
 }
 
 /// The first choice and the latest rescue, so that a hard step does not cost the next an analysis.
+/// The FPGA has a place of its own.
 #[derive(Default)]
-pub(super) struct Backends([Option<Ready>; 2]);
+pub(super) struct Backends([Option<Ready>; 3]);
+
+const FPGA: usize = 2;
 
 pub(super) struct Run<'a> {
     pub attempt: Attempt,
     pub is_rescue: bool,
     pub gpu: Option<&'a Gpu>,
+    pub fpga: Option<&'a Fpga>,
     pub reuse: Reuse,
     /// Half iterations without a new best residual after which to give up.
     pub patience: u32,
@@ -47,12 +52,16 @@ impl Backends {
         self.0.iter_mut().for_each(|slot| drop(slot.take_if(|ready| ready.attempt.on_gpu)));
     }
 
+    pub fn take_fpga_account(&mut self) -> Account {
+        self.0[FPGA].as_mut().map(|ready| ready.backend.take_account()).unwrap_or_default()
+    }
+
     pub fn device_bytes(&self) -> u64 {
         self.0.iter().flatten().map(|ready| ready.backend.device_bytes()).sum()
     }
 
     fn ready(&mut self, run: &Run, step: &Step, times: &mut Times) -> Result<&mut Ready> {
-        let slot = &mut self.0[usize::from(run.is_rescue)];
+        let slot = &mut self.0[if run.fpga.is_some() { FPGA } else { usize::from(run.is_rescue) }];
         let Attempt { on_gpu, recipe } = run.attempt;
         let from_values = recipe.ordering == Ordering::Tiles || recipe.preconditioner == Preconditioner::Cpr;
         let mut drift = Drift::new(if on_gpu { 400.0 } else { 60.0 });
@@ -65,9 +74,10 @@ impl Backends {
             None => {}
         }
         let start = Instant::now();
-        let backend = match run.gpu.filter(|_| on_gpu) {
-            Some(gpu) => backend::gpu::backend(gpu, recipe, step)?,
-            None => backend::cpu::backend(recipe, step)?,
+        let backend = match (run.fpga, run.gpu.filter(|_| on_gpu)) {
+            (Some(fpga), _) => fpga.backend(recipe.ordering, step)?,
+            (None, Some(gpu)) => backend::gpu::backend(gpu, recipe, step)?,
+            (None, None) => backend::cpu::backend(recipe, step)?,
         };
         times.add(Phase::Analyse, start.elapsed());
         Ok(slot.insert(Ready { attempt: run.attempt, backend, holds: Reuse::Nothing, drift }))

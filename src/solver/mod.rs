@@ -4,6 +4,7 @@ mod analysis;
 mod backends;
 mod choice;
 mod drift;
+mod fpga;
 mod options;
 mod placement;
 mod report;
@@ -11,7 +12,7 @@ mod statistics;
 mod step;
 mod system;
 
-pub use options::{BackendKind, Method, Options, Ordering, Precision, Preconditioner};
+pub use options::{BackendKind, Banks, Method, Options, Ordering, Precision, Preconditioner};
 pub use report::{Phase, Progress, Report, Status, Times};
 pub use statistics::{Statistics, Summary};
 pub use system::{Monitor, System};
@@ -19,6 +20,8 @@ pub use system::{Monitor, System};
 use self::analysis::Analysis;
 use self::backends::Reuse;
 use self::placement::Placement;
+use crate::backend::DeviceResult;
+use crate::backend::fpga::Fpga;
 use crate::workers::Workers;
 use crate::{Gpu, InputError, Result};
 
@@ -34,6 +37,8 @@ pub struct Solver {
     placement: Placement,
     /// The application's own device, if it gave one.
     shared_gpu: Option<Gpu>,
+    /// What came of opening the FPGA, once a solve has asked for it.
+    fpga: Option<DeviceResult<Fpga>>,
     analysis: Option<Analysis>,
     statistics: Statistics,
 }
@@ -48,6 +53,7 @@ impl Solver {
             workers,
             placement: Placement::Unopened,
             shared_gpu: None,
+            fpga: None,
             analysis: None,
             statistics: Statistics::default(),
         })
@@ -120,6 +126,9 @@ impl Solver {
         if options.device != self.options.device || asks_anew {
             (self.placement, self.analysis) =
                 (self.shared_gpu.clone().map_or(Placement::Unopened, Placement::Open), None);
+        }
+        if self.fpga.is_some() && fpga::settings(&options) != fpga::settings(&self.options) {
+            (self.analysis, self.fpga) = (None, None);
         }
         self.options = options;
         Ok(())

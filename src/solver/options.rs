@@ -1,5 +1,7 @@
 //! What a caller can choose. Whatever is left on `Auto` is chosen for speed.
 
+use std::path::PathBuf;
+
 use crate::InputError;
 
 macro_rules! choices {
@@ -21,12 +23,14 @@ macro_rules! choices {
 
 choices! {
     /// Where to solve. `Auto` takes a hardware GPU if the work pays for opening it, and hands a
-    /// step to the CPU if the GPU fails.
+    /// step to the CPU if the GPU fails. Given a bitstream, it takes the FPGA in the GPU's place.
     BackendKind {
         /// A GPU through wgpu, even a software driver.
         Gpu,
         /// Threads and SIMD.
         Cpu,
+        /// BiCGStab with ILU0 on an Alveo U280, or on its software model. It needs a bitstream.
+        Fpga,
     }
 
     /// The Krylov method.
@@ -76,13 +80,26 @@ choices! {
     }
 }
 
+/// Where a bitstream was linked to find the matrices. The FPGA cannot be asked for this.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+pub enum Banks {
+    /// The matrices in DDR memory, the vectors in HBM.
+    #[default]
+    Ddr,
+    /// Everything in HBM.
+    Hbm,
+}
+
 /// A solver's settings. Change the fields you need: `Options { tolerance: 1e-2, ..Options::default() }`.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
     /// Where to solve.
     pub backend: BackendKind,
-    /// The GPU to use: an index into [`devices`](crate::devices), or part of a name.
+    /// The GPU to use: an index into [`devices`](crate::devices), or part of a name. With a
+    /// bitstream it picks among the OpenCL devices.
     pub device: Option<String>,
     /// The Krylov method.
     pub method: Method,
@@ -109,6 +126,12 @@ pub struct Options {
     /// How many solves are to come. Opening a GPU takes about half a second, which `Auto` spends
     /// only where it expects to win that back. The default is 1000.
     pub expected_steps: u32,
+    /// The FPGA's `.xclbin` file, `model` for the built-in software model, or a model's `.cl` file.
+    pub bitstream: Option<PathBuf>,
+    /// The memory banks that the bitstream was linked for.
+    pub banks: Banks,
+    /// The FPGA gives up a run after this many cycles; 0 is never. The default is 2·10⁹.
+    pub abort_cycles: u32,
 }
 
 impl Default for Options {
@@ -128,6 +151,9 @@ impl Default for Options {
             pressure_index: None,
             threads: None,
             expected_steps: 1000,
+            bitstream: None,
+            banks: Banks::Ddr,
+            abort_cycles: 2_000_000_000,
         }
     }
 }
@@ -150,6 +176,7 @@ impl Options {
         if self.threads == Some(0) {
             return refuse("the number of threads must be at least 1".into());
         }
+        super::fpga::check(self)?;
         InputError::check_limit("the number of threads", self.threads.unwrap_or(1), MAX_THREADS)?;
         InputError::check_limit("the number of sweeps", self.sweeps as usize, MAX_SWEEPS)
     }

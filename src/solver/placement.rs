@@ -31,7 +31,8 @@ impl Placement {
         let digits = options.decades() + 1.0;
         let gain =
             digits * (values as f64 * CPU_SECONDS_FOR_A_VALUE / (threads as f64).powf(0.7) - GPU_SECONDS_FOR_A_DECADE);
-        if options.backend == BackendKind::Cpu || (!by_name && gain <= 0.0) {
+        if options.backend == BackendKind::Cpu || super::fpga::bitstream(options).is_some() || (!by_name && gain <= 0.0)
+        {
             return Ok(None);
         }
         if matches!(self, Self::Unopened) && (by_name || gain * f64::from(options.expected_steps) > OPENING_SECONDS) {

@@ -62,12 +62,14 @@ pub struct Report {
     pub precision: Precision,
     /// Why it did not end as it began, one line for each change.
     pub fallbacks: Vec<String>,
-    /// The memory held on the GPU.
+    /// The memory held on the GPU or the FPGA.
     pub device_bytes: u64,
+    /// The clock cycles of the FPGA's kernel, or 0 if it did not run.
+    pub kernel_cycles: u64,
     /// Wall times, which serialise as milliseconds.
     #[serde(rename = "ms")]
     pub times: Times,
-    /// The first residual, and one for each half iteration.
+    /// The first residual, and one for each half iteration. An FPGA tells only the last three of a run.
     pub history: Vec<Progress>,
 }
 
@@ -96,8 +98,18 @@ pub enum Phase {
     Upload,
     /// Building the preconditioner.
     Factorise,
-    /// Iterating, with the true residual and the download.
+    /// Iterating, with the true residual and the download. On an FPGA it includes the next five.
     Iterate,
+    /// Bringing the vectors into the FPGA's order and back.
+    Reorder,
+    /// Writing the matrix and its factors in the FPGA's order and format.
+    Pack,
+    /// Moving the buffers to the FPGA.
+    Transfer,
+    /// The FPGA's run.
+    Kernel,
+    /// Fetching the FPGA's status and result.
+    ReadBack,
     /// Everything from values in host memory to the solution in host memory.
     Step,
 }

@@ -43,6 +43,8 @@ pub struct Statistics {
     pub not_converged: u64,
     /// The solves that had to change their device or method.
     pub fallbacks: u64,
+    /// The FPGA kernel's clock cycles, in each solve that ran it.
+    pub kernel_cycles: Summary,
     /// Each phase that occurred, in milliseconds.
     pub milliseconds: BTreeMap<Phase, Summary>,
 }
@@ -52,6 +54,9 @@ impl Statistics {
         self.iterations.add(report.iterations);
         self.not_converged += u64::from(!report.converged);
         self.fallbacks += u64::from(!report.fallbacks.is_empty());
+        if report.kernel_cycles > 0 {
+            self.kernel_cycles.add(report.kernel_cycles as f64);
+        }
         for (phase, time) in report.times.iter() {
             self.milliseconds.entry(phase).or_default().add(time.as_secs_f64() * 1e3);
         }
@@ -65,6 +70,14 @@ impl fmt::Display for Statistics {
         for (name, summary) in phases.chain([("iterations".into(), &self.iterations)]) {
             let Summary { count, total, min, max } = summary;
             writeln!(f, "{name:<16}{count:>8}{total:>13.2}{:>11.2}{min:>11.2}{max:>11.2}", summary.mean())?;
+        }
+        if let cycles @ Summary { count: count @ 1.., total, min, max } = self.kernel_cycles {
+            writeln!(
+                f,
+                "{:<16}{count:>8}{total:>13.3e}{:>11.3e}{min:>11.3e}{max:>11.3e}",
+                "kernel cycles",
+                cycles.mean()
+            )?;
         }
         write!(
             f,

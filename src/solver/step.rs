@@ -7,6 +7,7 @@ use web_time::Instant;
 use super::analysis::Analysis;
 use super::backends::{Backends, Reuse, Run};
 use super::choice::{Attempt, Choice};
+use super::fpga::FpgaAttempt;
 use super::placement::Placement;
 use super::{Solver, System};
 use crate::backend::Step;
@@ -77,6 +78,8 @@ impl Solver {
         let target = (options.tolerance * rhs_norm).max(options.absolute_tolerance);
         let halves = (options.min_iterations.saturating_mul(2), options.max_iterations.saturating_mul(2));
         let mut refinement = Refinement::new(x, system.from_guess && rhs_norm > 0.0, target, halves, &mut listener);
+        let mut on_fpga = FpgaAttempt::new(options, &mut self.fpga);
+        let fpga_end = on_fpga.run(&step, backends, reuse, &mut refinement, &mut times).await?;
         let mut attempts = Attempts {
             options,
             step: &step,
@@ -85,7 +88,19 @@ impl Solver {
             times: &mut times,
             fallbacks: Vec::new(),
         };
-        let (status, Attempt { on_gpu, recipe }, gpu) = attempts.run(choice, reuse, &mut refinement).await?;
+        on_fpga.fallback.into_iter().for_each(|fallback| attempts.note(fallback));
+        let (status, recipe, backend, device) = match fpga_end {
+            Some((status, recipe, device)) => (status, recipe, BackendKind::Fpga, device),
+            None => {
+                let (status, Attempt { on_gpu, recipe }, gpu) = attempts.run(choice, reuse, &mut refinement).await?;
+                let (backend, device) = match (gpu.filter(|_| on_gpu), workers.count()) {
+                    (Some(gpu), _) => (BackendKind::Gpu, gpu.name().into()),
+                    (None, 1) => (BackendKind::Cpu, "CPU, 1 thread".into()),
+                    (None, threads) => (BackendKind::Cpu, format!("CPU, {threads} threads")),
+                };
+                (status, recipe, backend, device)
+            }
+        };
         let fallbacks = attempts.fallbacks;
 
         let (first_norm, last_norm) = (refinement.first_norm.unwrap_or(0.0), refinement.norm);
@@ -103,18 +118,15 @@ impl Solver {
             iterations,
             reduction: relative(last_norm),
             convergence_rate: if iterations > 0.0 { (last_norm / first_norm).powf(1.0 / iterations) } else { 0.0 },
-            backend: if on_gpu { BackendKind::Gpu } else { BackendKind::Cpu },
-            device: match (gpu.filter(|_| on_gpu), workers.count()) {
-                (Some(gpu), _) => gpu.name().into(),
-                (None, 1) => "CPU, 1 thread".into(),
-                (None, threads) => format!("CPU, {threads} threads"),
-            },
+            backend,
+            device,
             method: recipe.method,
             preconditioner: recipe.preconditioner,
             ordering: recipe.ordering,
             precision: recipe.precision,
             fallbacks,
             device_bytes: backends.device_bytes(),
+            kernel_cycles: on_fpga.kernel_cycles,
             times,
             history,
         };
@@ -189,7 +201,7 @@ impl Attempts<'_> {
         loop {
             let (attempt, is_last) = (attempts[index], index + 1 == attempts.len());
             let patience = if is_last && reuse != Reuse::Preconditioner { u32::MAX } else { PATIENCE };
-            let run = Run { attempt, is_rescue: index > 0, gpu: gpu.as_ref(), reuse, patience };
+            let run = Run { attempt, is_rescue: index > 0, gpu: gpu.as_ref(), fpga: None, reuse, patience };
             let status = match self.backends.run(&run, step, refinement, self.times).await {
                 Err(Error::Device(cause)) if attempt.on_gpu => {
                     self.leave_gpu(cause)?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use krylith::generate::Reservoir;
-use krylith::{BackendKind, Method, Options, Ordering, Precision, Preconditioner, Solver};
+use krylith::{BackendKind, Banks, Method, Options, Ordering, Precision, Preconditioner, Solver};
 
 /// Solves block-sparse linear systems on any GPU or on the CPU.
 ///
@@ -189,6 +189,15 @@ pub struct SolverOptions {
     /// Host threads [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
+    /// The FPGA's .xclbin, or `model` for its software model. With --backend auto the CPU stands by
+    #[arg(long, value_name = "FILE")]
+    bitstream: Option<PathBuf>,
+    /// The memory banks that the bitstream was linked for
+    #[arg(long, value_enum, default_value_t)]
+    banks: Banks,
+    /// The FPGA gives up a run after this many cycles; 0 is never
+    #[arg(long, value_name = "N", default_value_t = Options::default().abort_cycles)]
+    abort_cycles: u32,
 }
 
 impl SolverOptions {
@@ -208,6 +217,9 @@ impl SolverOptions {
             pressure_index: self.pressure_index,
             threads: self.threads,
             expected_steps,
+            bitstream: self.bitstream.clone(),
+            banks: self.banks,
+            abort_cycles: self.abort_cycles,
         })?;
         // The readers and the generator use the global pool.
         rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0)).build_global()?;
