@@ -64,8 +64,8 @@ fn product(stage: Stage, row: u32, lane: u32, lanes: u32, corrected: bool) -> Re
     let own = solution(stage, row, corrected);
     let end = structure[row + 1u];
     var sum = Real(0);
-    for (var first = structure[row] + lane; first < end; first += UNROLL * lanes) {
-        for (var k = 0u; k < UNROLL; k++) { // unrolled
+    for (var first = structure[row] + lane; first < end; first += 4u * lanes) {
+        for (var k = 0u; k < 4u; k++) { // unrolled
             let counts = first + k * lanes < end;
             let entry = select(first, first + k * lanes, counts);
             let column = structure[params.at.columns + entry];

@@ -37,13 +37,13 @@ impl<K: Exchange> Iterative<K> {
     fn first_state(&self, step: &Step, goal: Goal) -> (State, f64) {
         let scale = unit_scale(goal.norm);
         let steps = |halves: u32| halves / self.method.halves_in_a_step();
-        let mut first = State::default();
-        first.control = Control {
+        let control = Control {
             min_steps: goal.min_halves.div_ceil(self.method.halves_in_a_step()),
             max_steps: steps(goal.max_halves).min(self.method.most_steps()),
             patience: goal.patience,
             ..Control::default()
         };
+        let mut first = State { control, ..State::default() };
         // Below its rounding unit the method's own residual says nothing about the true one.
         let reachable = goal.norm * scale * self.kernels.epsilon();
         first.scalars[state::TARGET] = (goal.target * scale).max(reachable);
@@ -64,6 +64,10 @@ impl<K: Exchange> Backend for Iterative<K> {
             self.kernels.load_matrix(&mut self.matrix, step.matrix, self.matrix_scale).await?;
             self.kernels.load_wells(&mut self.matrix, step.wells, self.matrix_scale).await
         })
+    }
+
+    fn skip_pressure_stage(&mut self, skip: bool) {
+        self.preconditioner.skips_pressure = skip;
     }
 
     fn factorise<'a>(&'a mut self, step: &'a Step<'a>) -> Task<'a, Stamp> {

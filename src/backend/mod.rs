@@ -96,6 +96,8 @@ pub(crate) struct Account {
 pub(crate) trait Backend: wgpu::WasmNotSend {
     /// Takes over the step's matrix and wells.
     fn load<'a>(&'a mut self, step: &'a Step<'a>) -> Task<'a, ()>;
+    /// Makes CPR its smoother alone, from the next `factorise` on.
+    fn skip_pressure_stage(&mut self, _skip: bool) {}
     /// Builds the preconditioner from what was loaded.
     fn factorise<'a>(&'a mut self, step: &'a Step<'a>) -> Task<'a, Stamp>;
     /// Takes over the right-hand side and the first iterate, and returns the true residual norm.

@@ -62,19 +62,27 @@ impl<'a> Refinement<'a> {
         Ok(())
     }
 
-    /// A pass gives up after `patience` half iterations without a new best residual.
-    pub async fn run(&mut self, backend: &mut dyn Backend, step: &Step<'_>, patience: u32) -> DeviceResult<Status> {
+    /// A pass gives up after `patience` half iterations without a new best residual. This call
+    /// may spend `allowance` of the half iterations that are left.
+    pub async fn run(
+        &mut self,
+        backend: &mut dyn Backend,
+        step: &Step<'_>,
+        patience: u32,
+        allowance: u32,
+    ) -> DeviceResult<Status> {
+        let mut limit = self.max_halves.min(self.halves.saturating_add(allowance));
         let (mut current, mut fruitless, mut target) = (self.norm, 0, self.target);
         let mut stop = Stop::Running;
         loop {
             let given_up = fruitless == MOST_FRUITLESS_PASSES || stop == Stop::Stalled || !current.is_finite();
             if self.norm <= self.target
-                && (self.halves >= self.min_halves || current == 0.0 || given_up || self.halves >= self.max_halves)
+                && (self.halves >= self.min_halves || current == 0.0 || given_up || self.is_spent())
             {
                 return Ok(Status::Converged);
             } else if stop == Stop::Cancelled {
                 return Ok(Status::Cancelled);
-            } else if self.halves >= self.max_halves {
+            } else if self.halves >= limit {
                 return Ok(Status::IterationLimit);
             } else if given_up {
                 return Ok(if stop == Stop::Breakdown || !current.is_finite() {
@@ -84,7 +92,7 @@ impl<'a> Refinement<'a> {
                 });
             }
             let done = self.halves;
-            let (min_halves, max_halves) = (self.min_halves.saturating_sub(done), self.max_halves - done);
+            let (min_halves, max_halves) = (self.min_halves.saturating_sub(done), limit - done);
             let goal = Goal { norm: current, target, min_halves, max_halves, patience };
             let mut observer = |halves, norm| (self.listener)(done + halves, norm);
             let pass = backend.pass(step, goal, &mut observer).await?;
@@ -94,7 +102,7 @@ impl<'a> Refinement<'a> {
             self.halves += pass.halves;
             if pass.halves == 0 && stop == Stop::Limit {
                 // Half an iteration is left, and this method takes whole ones.
-                self.max_halves = self.halves;
+                limit = self.halves;
             }
             let progress = if stop == Stop::Limit { 0.995 } else { 0.9 };
             fruitless = if current < progress * self.norm {
@@ -113,6 +121,10 @@ impl<'a> Refinement<'a> {
                 target = 0.7 * self.target;
             }
         }
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.halves >= self.max_halves
     }
 
     /// Leaves the best iterate in the caller's array.

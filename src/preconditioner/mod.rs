@@ -14,6 +14,7 @@ use crate::{InputError, Preconditioner};
 pub(crate) struct Built<K: Kernels> {
     smoother: Option<Ilu<K>>,
     pressure: Option<PressureStage<K>>,
+    pub skips_pressure: bool,
 }
 
 /// What is found from one step's values, and kept while later steps change them.
@@ -29,12 +30,10 @@ impl Plans {
             // Both plans read all values. Gathering them is parallel work, which must not wait for itself.
             step.matrix.all();
         }
-        let t = web_time::Instant::now();
         let (factors, hierarchy) = step.workers.join(
             || (recipe.preconditioner != Preconditioner::None).then(|| ilu::plan(recipe, step, shape)),
             || pressure.map(|pressure| Hierarchy::new(step.matrix, pressure, step.weights, step.workers)),
         );
-        log::debug!(target: "x", "plans {:?} {:?}", t.elapsed(), hierarchy.as_ref().map(|h| h.levels.iter().map(|l| l.len()).collect::<Vec<_>>()));
         // A matrix that does not coarsen is left to the smoother.
         Ok(Self {
             factors: factors.transpose()?,
@@ -48,6 +47,7 @@ impl<K: Exchange> Built<K> {
         Ok(Self {
             smoother: plans.factors.map(|plan| Ilu::new(k, recipe, plan)).transpose()?,
             pressure: plans.hierarchy.map(|hierarchy| PressureStage::new(k, hierarchy)).transpose()?,
+            skips_pressure: false,
         })
     }
 
@@ -64,7 +64,7 @@ impl<K: Exchange> Built<K> {
         if let Some(smoother) = &mut self.smoother {
             smoother.update(k, other.unwrap_or(a));
         }
-        if let Some(pressure) = &mut self.pressure {
+        if let Some(pressure) = self.pressure.as_mut().filter(|_| !self.skips_pressure) {
             pressure.update(k, a, step).await?;
         }
         Ok(())
@@ -74,7 +74,7 @@ impl<K: Exchange> Built<K> {
 impl<K: Kernels> Built<K> {
     /// z = M⁻¹ r.
     pub fn apply(&mut self, k: &mut K, r: &K::Vector, z: &mut K::Vector) {
-        match (&self.smoother, &mut self.pressure) {
+        match (&self.smoother, self.pressure.as_mut().filter(|_| !self.skips_pressure)) {
             (None, _) => k.copy(r, z),
             (Some(smoother), None) => k.ilu_apply(&smoother.factors, r, z),
             (Some(smoother), Some(pressure)) => pressure.apply(k, smoother, r, z),

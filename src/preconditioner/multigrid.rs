@@ -5,8 +5,12 @@
 
 use crate::plan::Hierarchy;
 
-/// The factor on each coarse correction.
+/// The factor on the correction of the cells' pressures.
 pub(crate) const OVER_CORRECTION: f64 = 1.15;
+/// The factor on the correction of a level that is visited twice.
+const REVISITED_CORRECTION: f32 = 1.5;
+/// Each further one doubles the dispatches of a cycle, and saves next to no iteration.
+const REVISITED_LEVELS: usize = 3;
 /// Jacobi's damping.
 pub(crate) const DAMPING: f64 = 0.8;
 /// A coarse pivot below this share of its diagonal is taken for zero, as in a closed reservoir.
@@ -67,11 +71,12 @@ fn visit(hierarchy: &Hierarchy, level: usize, small: Option<&Visit>, stages: &mu
         return 0;
     };
     let rows = hierarchy.levels[level].len();
-    use crate::backend::gpu::knob;
-    let twice = (rows > knob("K_REVISIT", 0) || level == 0)
-        && rows >= 3 * next.len()
-        && (rows <= SMALL_ROWS || knob("K_WMASK", 7) >> level & 1 == 1);
-    let factor = if twice { knob("K_OC", 150) } else { knob("K_OCT", 100) } as f32 / 100.0;
+    // Two visits to a level that barely shrinks would make the work grow with every level.
+    let twice =
+        rows >= 3 * next.len() && (level < crate::backend::gpu::knob("K_W", REVISITED_LEVELS) || rows <= SMALL_ROWS);
+    // The second visit mends what the longer correction overshoots. Without it the overshoot
+    // compounds from level to level, and triples the iterations on a field with sealing faults.
+    let factor = if twice { REVISITED_CORRECTION } else { 1.0 };
     (0..=usize::from(twice)).fold(0, |copy, _| {
         stages.push(Stage::Down { level, copy });
         let coarse_copy = visit(hierarchy, level + 1, small, stages);

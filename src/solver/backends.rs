@@ -4,6 +4,7 @@ use web_time::Instant;
 
 use super::choice::Attempt;
 use super::drift::Drift;
+use super::shortcut::Shortcut;
 use crate::backend::fpga::Fpga;
 use crate::backend::{self, Account, Backend, Step};
 use crate::method::refinement::Refinement;
@@ -23,6 +24,9 @@ struct Ready {
     backend: Box<dyn Backend>,
     holds: Reuse,
     drift: Drift,
+    shortcut: Shortcut,
+    /// The preconditioner that it holds lacks its pressure stage.
+    took_shortcut: bool,
 }
 
 /// The first choice and the latest rescue, so that a hard step does not cost the next an analysis.
@@ -40,6 +44,8 @@ pub(super) struct Run<'a> {
     pub reuse: Reuse,
     /// Half iterations without a new best residual after which to give up.
     pub patience: u32,
+    /// The digits to gain, if `auto` chose CPR and so may also try without.
+    pub shortcut: Option<f64>,
 }
 
 impl Backends {
@@ -50,6 +56,11 @@ impl Backends {
 
     pub fn forget_gpu(&mut self) {
         self.0.iter_mut().for_each(|slot| drop(slot.take_if(|ready| ready.attempt.on_gpu)));
+    }
+
+    /// Whether the first choice last ran without its pressure stage.
+    pub fn took_shortcut(&self) -> bool {
+        self.0[0].as_ref().is_some_and(|ready| ready.took_shortcut)
     }
 
     pub fn take_fpga_account(&mut self) -> Account {
@@ -80,7 +91,15 @@ impl Backends {
             (None, None) => backend::cpu::backend(recipe, step)?,
         };
         times.add(Phase::Analyse, start.elapsed());
-        Ok(slot.insert(Ready { attempt: run.attempt, backend, holds: Reuse::Nothing, drift }))
+        let shortcut = Shortcut::new(step.matrix.pattern.rows(), run.shortcut.unwrap_or(f64::INFINITY), on_gpu);
+        Ok(slot.insert(Ready {
+            attempt: run.attempt,
+            backend,
+            holds: Reuse::Nothing,
+            drift,
+            shortcut,
+            took_shortcut: false,
+        }))
     }
 
     pub async fn run(
@@ -93,26 +112,71 @@ impl Backends {
         let ready = self.ready(run, step, times)?;
         // Until the work is done the back end holds nothing, in case this future is dropped.
         let reuse = run.reuse.min(std::mem::replace(&mut ready.holds, Reuse::Nothing));
-        let (backend, start) = (&mut *ready.backend, Instant::now());
+        let start = Instant::now();
         if reuse < Reuse::Everything {
-            backend.load(step).await?;
+            ready.backend.load(step).await?;
         }
-        let loaded = Instant::now();
-        let stamp = if reuse == Reuse::Nothing { Some(backend.factorise(step).await?) } else { None };
-        ready.holds = Reuse::Everything;
-        refinement.begin(backend, step).await?;
-        let (first_norm, first_halves) = (refinement.norm, refinement.halves);
-        let status = refinement.run(backend, step, run.patience).await?;
+        times.add(Phase::Upload, start.elapsed());
+        // A preconditioner that is to serve many solves should be the strong one.
+        if reuse > Reuse::Nothing && !ready.took_shortcut {
+            return ready.iterate(run, step, refinement, Build::Keep, times).await;
+        }
+        let allowance = run.shortcut.filter(|_| reuse == Reuse::Nothing).and_then(|_| ready.shortcut.allowance());
+        if let Some(halves) = allowance {
+            let status = ready.iterate(run, step, refinement, Build::Smoother { halves }, times).await?;
+            if matches!(status, Status::Converged | Status::Cancelled) || refinement.is_spent() {
+                ready.shortcut.succeeded();
+                return Ok(status);
+            }
+            ready.shortcut.failed();
+        }
+        let status = ready.iterate(run, step, refinement, Build::Whole, times).await?;
+        let is_plain = allowance.is_none() && !run.is_rescue && refinement.halves > 0;
+        if let (Status::Converged, true, Some(first_norm)) = (status, is_plain, refinement.first_norm) {
+            ready.drift.record(refinement.halves, (first_norm / refinement.norm).log10());
+            ready.shortcut.cpr_took(refinement.halves);
+        }
+        Ok(status)
+    }
+}
 
-        let factorised = stamp.as_ref().and_then(|stamp| stamp.get()).copied().unwrap_or(loaded);
-        times.add(Phase::Upload, loaded - start);
+/// What to make of the preconditioner.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Build {
+    Keep,
+    /// Leave out the pressure stage, for at most so many half iterations.
+    Smoother {
+        halves: u32,
+    },
+    Whole,
+}
+
+impl Ready {
+    async fn iterate(
+        &mut self,
+        run: &Run<'_>,
+        step: &Step<'_>,
+        refinement: &mut Refinement<'_>,
+        build: Build,
+        times: &mut Times,
+    ) -> Result<Status> {
+        let (backend, start) = (&mut *self.backend, Instant::now());
+        let mut stamp = None;
+        if build != Build::Keep {
+            (self.holds, self.took_shortcut) = (Reuse::Nothing, build != Build::Whole);
+            backend.skip_pressure_stage(self.took_shortcut);
+            stamp = Some(backend.factorise(step).await?);
+        }
+        self.holds = Reuse::Everything;
+        refinement.begin(backend, step).await?;
+        let allowance = if let Build::Smoother { halves } = build { halves } else { u32::MAX };
+        let status = refinement.run(backend, step, run.patience, allowance).await?;
+
+        let factorised = stamp.as_ref().and_then(|stamp| stamp.get()).copied().unwrap_or(start);
         if stamp.is_some() {
-            times.add(Phase::Factorise, factorised - loaded);
+            times.add(Phase::Factorise, factorised - start);
         }
         times.add(Phase::Iterate, factorised.elapsed());
-        if status == Status::Converged && reuse == Reuse::Nothing && refinement.halves > first_halves {
-            ready.drift.record(refinement.halves - first_halves, (first_norm / refinement.norm).log10());
-        }
         Ok(status)
     }
 }

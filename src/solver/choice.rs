@@ -23,13 +23,14 @@ pub(super) struct Choice {
     /// Steps that go straight to the attempt `rescued_by`, and how many it will be next time.
     detour: (u32, u32),
     rescued_by: usize,
+    pub cpr_fits: bool,
 }
 
 impl Choice {
     pub fn new(values: &Values) -> Self {
         let shares = row_sum_shares(values).into_iter().enumerate();
         let (index, share) = shares.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or((0, 1.0));
-        Self { pressure: (index, share < PRESSURE_SHARE), detour: (0, 0), rescued_by: 0 }
+        Self { pressure: (index, share < PRESSURE_SHARE), detour: (0, 0), rescued_by: 0, cpr_fits: true }
     }
 
     /// The first choice, and then ever sturdier ones, as far as the options leave room for them.
@@ -69,7 +70,7 @@ impl Choice {
             let needs_cpu = !has_f64 && options.precision == Precision::Auto && precision == Precision::Double;
             Attempt { on_gpu: gpu.is_some() && !needs_cpu, recipe }
         };
-        let fastest = if pressure.is_some() { Preconditioner::Cpr } else { Preconditioner::Dilu };
+        let fastest = if pressure.is_some() && self.cpr_fits { Preconditioner::Cpr } else { Preconditioner::Dilu };
         let mut attempts = vec![
             attempt(
                 Method::Bicgstab,

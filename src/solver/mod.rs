@@ -8,6 +8,7 @@ mod fpga;
 mod options;
 mod placement;
 mod report;
+mod shortcut;
 mod statistics;
 mod step;
 mod system;

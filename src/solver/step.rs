@@ -19,7 +19,8 @@ use crate::matrix::wells::WellSet;
 use crate::method::refinement::Refinement;
 use crate::workers::Workers;
 use crate::{
-    BackendKind, DeviceError, Error, Gpu, InputError, Options, Phase, Place, Progress, Report, Result, Status, Times,
+    BackendKind, DeviceError, Error, Gpu, InputError, Options, Phase, Place, Preconditioner, Progress, Report, Result,
+    Status, Times,
 };
 
 /// Half iterations without a new best residual after which a sturdier attempt takes over.
@@ -199,12 +200,23 @@ impl Attempts<'_> {
         let first = known.first_attempt().min(attempts.len() - 1);
         let mut index = first;
         loop {
-            let (attempt, is_last) = (attempts[index], index + 1 == attempts.len());
+            let (mut attempt, is_last) = (attempts[index], index + 1 == attempts.len());
             let patience = if is_last && reuse != Reuse::Preconditioner { u32::MAX } else { PATIENCE };
-            let run = Run { attempt, is_rescue: index > 0, gpu: gpu.as_ref(), fpga: None, reuse, patience };
+            let cpr_is_optional =
+                options.preconditioner == Preconditioner::Auto && attempt.recipe.preconditioner == Preconditioner::Cpr;
+            let shortcut = (cpr_is_optional && index == 0 && options.min_iterations <= 1).then(|| options.decades());
+            let run = Run { attempt, is_rescue: index > 0, gpu: gpu.as_ref(), fpga: None, reuse, patience, shortcut };
             let status = match self.backends.run(&run, step, refinement, self.times).await {
+                // The pressure system is not split over buffers, as the matrix and its factors are.
+                Err(Error::Device(DeviceError::Unsupported(_))) if attempt.on_gpu && cpr_is_optional => {
+                    known.cpr_fits = false;
+                    attempts = known.attempts(options, step.matrix, gpu.as_ref())?;
+                    index = index.min(attempts.len() - 1);
+                    continue;
+                }
                 Err(Error::Device(cause)) if attempt.on_gpu => {
                     self.leave_gpu(cause)?;
+                    known.cpr_fits = true;
                     (gpu, attempts) = (None, known.attempts(options, step.matrix, None)?);
                     index = index.min(attempts.len() - 1);
                     continue;
@@ -239,6 +251,9 @@ impl Attempts<'_> {
                         known.converged(first, index)
                     } else {
                         known.failed()
+                    }
+                    if index == 0 && self.backends.took_shortcut() {
+                        attempt.recipe.preconditioner = Preconditioner::Dilu;
                     }
                     return Ok((status, attempt, gpu));
                 }

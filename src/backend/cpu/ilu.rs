@@ -33,8 +33,14 @@ enum Pivots<'a, T> {
 impl<S: Real> Factors<S> {
     pub(super) fn new(plan: &Arc<FactorPlan>) -> Self {
         let tiles = plan.tiles.iter().filter(|_| !plan.is_coupled());
-        let local = |tile: &Tile| tile.links.iter().map(|link| link.map(|at| (at as usize - tile.first_row) as u16)).collect::<Vec<_>>();
-        Self { plan: Arc::clone(plan), local_links: tiles.flat_map(local).collect(), values: vec![S::ZERO; plan.slots() * plan.block_size.pow(2)] }
+        let local = |tile: &Tile| {
+            tile.links.iter().map(|link| link.map(|at| (at as usize - tile.first_row) as u16)).collect::<Vec<_>>()
+        };
+        Self {
+            plan: Arc::clone(plan),
+            local_links: tiles.flat_map(local).collect(),
+            values: vec![S::ZERO; plan.slots() * plan.block_size.pow(2)],
+        }
     }
 
     pub(super) fn factorise<T>(&mut self, a: &Matrix<S, T>, workers: &Workers) {

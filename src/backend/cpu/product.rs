@@ -39,7 +39,8 @@ impl<S: Real, T: Real> Matrix<S, T> {
     }
 
     pub(super) fn load(&mut self, values: &Values, scale: f64, workers: &Workers) {
-        let rounding = Rounding { scale, pressure: self.pressure.unwrap_or(0), transpose: true, remainders: Self::IS_WIDE };
+        let rounding =
+            Rounding { scale, pressure: self.pressure.unwrap_or(0), transpose: true, remainders: Self::IS_WIDE };
         let (pattern, mut out, mut sums) = (&self.pattern, &mut self.values[..], &mut self.row_sums[..]);
         let jobs = self.jobs.iter().map(|rows| {
             (
@@ -88,7 +89,9 @@ impl<S: Real, T: Real> Matrix<S, T> {
         let (pressure, in_use) = self.pressure.map_or((0, T::ZERO), |pressure| (pressure.min(B - 1), T::ONE));
         let mut is_pressure = [Column::<T, B, I>::splat(T::ZERO); B];
         is_pressure[pressure] = Column::splat(T::ONE);
-        for (((y, ends), own), row_sums) in y.iter_mut().zip(offsets.windows(2)).zip(&x[rows.clone()]).zip(&row_sums[rows]) {
+        for (((y, ends), own), row_sums) in
+            y.iter_mut().zip(offsets.windows(2)).zip(&x[rows.clone()]).zip(&row_sums[rows])
+        {
             let (entries, own) = (ends[0] as usize..ends[1] as usize, Column::<T, B, I>::splat(in_use * own[pressure]));
             let mut shift = [Column::splat(T::ZERO); B];
             if !Self::IS_WIDE {

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use super::knob;
 use super::multigrid::groups_for;
 use super::shader::GROUP;
 use crate::plan::Hierarchy;
 use crate::preconditioner::multigrid::{Cycle, Stage};
+
+/// About what a large GPU runs at once. Smaller levels spread over that many.
+const THREADS: usize = 1 << 17;
 
 /// As in the shader.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,7 +69,7 @@ impl Program {
         let small_rows = cycle.small.as_ref().map_or(0..0, |small| hierarchy.levels[small.level].clone());
         let probed = Vectors { origin: own.copy(3) - small_rows.start, length: own.length - small_rows.start };
         let encoder = Encoder { hierarchy, cycle, float_bytes, probed };
-        let threads = knob("K_THREADS", 1 << 17);
+        let threads = THREADS;
         let first = encoder.launch(Kind::Cells, 0, own, [0; 3], 0.0, threads);
         let launches =
             [first].into_iter().chain(cycle.whole.stages.iter().map(|stage| encoder.stage(stage, own, threads)));
@@ -126,7 +128,7 @@ impl Encoder<'_> {
             _ => (4, 8),
         };
         let lanes = 1 << (threads / rows.len()).clamp(fewest, most).ilog2();
-        let entry_lanes = if kind == Kind::Down { (lanes / 8).max(knob("K_ELANES", 2)) } else { 1 };
+        let entry_lanes = if kind == Kind::Down { (lanes / 8).max(2) } else { 1 };
         let [own_x, coarse_x, out] = copies.map(|copy| vectors.copy(copy));
         let x = if kind == Kind::Small { self.probed.copy(copies[0]) } else { own_x };
         let groups = groups_for(rows.len() * lanes);

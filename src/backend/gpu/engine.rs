@@ -178,8 +178,6 @@ impl Engine {
     }
 
     pub fn submit(&mut self) {
-        let t0 = web_time::Instant::now();
-        let n = self.commands.len();
         if !self.new_calls.is_empty() {
             self.prepare_new_calls();
         }
@@ -220,7 +218,6 @@ impl Engine {
                 gpu.queue.submit([encoder.finish()]);
             });
         });
-        log::debug!(target: "z", "{n}:{}", t0.elapsed().as_micros());
     }
 
     pub async fn wait(&mut self, mapping: &Mapping) -> DeviceResult<()> {

@@ -49,10 +49,16 @@ struct Run {
 /// How many blocks a thread of `ilu_apply` holds in registers: enough for nine rows in ten, but not
 /// so many that fewer workgroups fit the chip.
 fn held_blocks(plan: &FactorPlan, real: Float) -> usize {
-    let most = (300 / (plan.block_size.pow(2) * real.bytes())).clamp(1, 4);
+    let most = most_held(plan.block_size, real);
     let longest = |tile: &Tile, row| tile.lower_slots(row).len().max(tile.upper_slots(row).len());
-    let longer = |held| plan.tiles.iter().map(move |tile| (0..tile.levels.len()).filter(|&row| longest(tile, row) > held).count());
+    let longer = |held| {
+        plan.tiles.iter().map(move |tile| (0..tile.levels.len()).filter(|&row| longest(tile, row) > held).count())
+    };
     (1..most).find(|&held| longer(held).sum::<usize>() * 10 <= plan.cells.len()).unwrap_or(most)
+}
+
+pub(super) fn most_held(block_size: usize, real: Float) -> usize {
+    (300 / (block_size * block_size * real.bytes())).clamp(1, 4)
 }
 
 impl Factors {
@@ -94,7 +100,13 @@ impl Factors {
                 }
             }
         }
-        Ok(Self { block_size: plan.block_size, is_coupled: plan.is_coupled(), held: super::knob("K_HELD", held_blocks(plan, context.real)), segments, runs })
+        Ok(Self {
+            block_size: plan.block_size,
+            is_coupled: plan.is_coupled(),
+            held: super::knob("K_HELD", held_blocks(plan, context.real)),
+            segments,
+            runs,
+        })
     }
 
     fn gather(&self, context: &mut Context, a: &Matrix) {

@@ -85,14 +85,18 @@ pub(super) enum Product {
 
 /// How many threads share a row, and how many blocks each takes at a time. Small blocks need
 /// several in flight to cover the memory's latency.
-fn row_split(pattern: &Pattern) -> [usize; 2] {
-    let (lanes, unroll) = match pattern.block_size {
+pub(super) fn row_split_for(block_size: usize, long_rows: bool) -> [usize; 2] {
+    let (lanes, unroll) = match block_size {
         1 => (2, 4),
         2 | 3 => (4, 2),
         _ => (8, 1),
     };
     let (lanes, unroll) = (super::knob("K_PLANES", lanes), super::knob("K_PUNROLL", unroll));
-    [if pattern.columns.len() > 16 * pattern.rows() { 4 * lanes } else { lanes }, unroll]
+    [if long_rows { 4 * lanes } else { lanes }, unroll]
+}
+
+fn row_split(pattern: &Pattern) -> [usize; 2] {
+    row_split_for(pattern.block_size, pattern.columns.len() > 16 * pattern.rows())
 }
 
 /// The most workgroups that leave sums in any kernel for `pattern`.
@@ -251,7 +255,9 @@ impl Matrix {
         ]);
         context.sum_count = 0;
         let groups_of = |segment: &Segment| pieces(0..segment.rows.len().div_ceil(GROUP / lanes), MAX_DISPATCH);
-        for (segment, groups) in self.segments.iter().flat_map(|segment| groups_of(segment).map(move |groups| (segment, groups))) {
+        for (segment, groups) in
+            self.segments.iter().flat_map(|segment| groups_of(segment).map(move |groups| (segment, groups)))
+        {
             let values = segment.exact.as_ref().filter(|_| is_residual).map_or(&segment.values, |exact| &exact.values);
             let unknowns = size * segment.rows.len();
             let stored_values = self.row_sums(segment) + if pressure < size { unknowns } else { 0 };
@@ -259,7 +265,9 @@ impl Matrix {
                 shader,
                 params: &[
                     segment.rows.start,
-                    segment.rows.len(), groups.start, context.sum_count,
+                    segment.rows.len(),
+                    groups.start,
+                    context.sum_count,
                     self.row_sums(segment),
                     well_terms.is_some().into(),
                 ],

@@ -14,6 +14,8 @@ mod pipeline;
 mod profile;
 mod shader;
 mod staging;
+#[cfg(test)]
+mod tests;
 mod unroll;
 mod wells;
 

@@ -9,7 +9,7 @@ use super::cycle::{Launch, Program};
 use super::engine::{Dispatch, MAX_DISPATCH};
 use super::matrix::Matrix;
 use super::shader::{GROUP, Kernel, Shader};
-use super::{Context, Vector, knob};
+use super::{Context, Vector};
 use crate::backend::DeviceResult;
 use crate::plan::Hierarchy;
 use crate::preconditioner::multigrid::Cycle;
@@ -122,7 +122,7 @@ impl Multigrid {
 
     fn launch(&self, context: &mut Context, launch: &Launch, weights: &Vector, r: &Vector) {
         context.engine.dispatch(Dispatch {
-            shader: self.shader(context, Kernel::MultigridCycle).with([launch.stage[0], knob("K_UNROLL", 4)]),
+            shader: self.shader(context, Kernel::MultigridCycle).with([launch.stage[0]]),
             params: &[&self.layout[..], &launch.stage].concat(),
             reads: &[&context.state, &self.probe_stages, &self.structure, &self.values, &weights.buffer, &r.buffer],
             writes: &[&self.work],

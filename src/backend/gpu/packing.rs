@@ -20,7 +20,7 @@ use crate::simd::{prefetch_beyond, vectorised};
 /// The values that one mask covers.
 const RUN: usize = 32;
 /// Workgroups for a parcel.
-const SHARES: usize = 16;
+pub(super) const SHARES: usize = 16;
 /// A parcel's entry in the table, in words of 8 bytes.
 const HEADER: usize = 2;
 

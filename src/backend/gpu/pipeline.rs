@@ -34,7 +34,6 @@ impl Gpu {
         }
         let compile = |signature: Signature| {
             let mut faults = Faults::default();
-            let _t = T(signature.shader, web_time::Instant::now());
             (signature.shader, faults.catch(&self.device, || compile(&self.device, signature)), faults)
         };
         #[cfg(not(target_family = "wasm"))]
@@ -47,13 +46,6 @@ impl Gpu {
         }
         let cache = cache();
         wanted.iter().map(|signature| cache[&signature.shader].clone()).collect()
-    }
-}
-
-struct T(Shader, web_time::Instant);
-impl Drop for T {
-    fn drop(&mut self) {
-        log::debug!(target: "y", "{:?} {:?} {}", self.0.kernel, self.0.real, self.1.elapsed().as_millis());
     }
 }
 

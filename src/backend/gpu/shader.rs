@@ -97,7 +97,7 @@ kernels! {
     CprProlong: "cpr_prolong", [], [];
     MultigridCoarsen: "multigrid_coarsen", [], [];
     MultigridSmoothers: "multigrid_smoothers", ["levels"], [];
-    MultigridCycle: "multigrid_cycle", ["levels"], ["KIND", "UNROLL"];
+    MultigridCycle: "multigrid_cycle", ["levels"], ["KIND"];
 }
 
 /// One variant of a kernel.

@@ -148,8 +148,8 @@ impl SegmentMatrix<'_> {
         let columns = in_range(self.columns, offsets.len() - 1, "segment")?;
         let mut rows = vec![std::collections::BTreeMap::new(); offsets.len() - 1];
         for (row, range) in rows.iter_mut().zip(offsets.windows(2)) {
-            for entry in range[0] as usize..range[1] as usize {
-                let sums = row.entry(columns[entry] as usize).or_insert_with(|| vec![0.0; area]);
+            for (entry, &column) in columns[..range[1] as usize].iter().enumerate().skip(range[0] as usize) {
+                let sums = row.entry(column as usize).or_insert_with(|| vec![0.0; area]);
                 sums.iter_mut().zip(&self.values[entry * area..]).for_each(|(sum, value)| *sum += value);
             }
         }

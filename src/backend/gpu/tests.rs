@@ -1,0 +1,300 @@
+//! Each shader against its CPU twin, and every variant through naga.
+
+use std::sync::{Arc, LazyLock, Mutex};
+
+use strum::VariantArray;
+
+use super::shader::{Float, Kernel, Shader};
+use super::staging::Readback;
+use super::{Gpu, Shaders};
+use crate::backend::cpu::Cpu;
+use crate::backend::state::{ALPHA, BEST_NORM, BETA, OMEGA, Phase, RESIDUAL_SCALE, RHO, SOLUTION_SCALE, State};
+use crate::backend::{Exchange, Recipe, Step};
+use crate::generate::Reservoir;
+use crate::matrix::wells::WellSet;
+use crate::matrix::{Structure, Values};
+use crate::plan::TileShape;
+use crate::preconditioner::{Built, Plans};
+use crate::simd::Real;
+use crate::workers::Workers;
+use crate::{Method, Ordering, Precision, Preconditioner, Well};
+
+static GPU: LazyLock<Gpu> =
+    LazyLock::new(|| pollster::block_on(Gpu::open(None)).expect("the tests need a GPU or a software driver"));
+
+trait Twin: Exchange {
+    fn read(&mut self, vector: &Self::Vector) -> Vec<f64>;
+}
+
+impl<S: Real, T: Real> Twin for Cpu<S, T> {
+    fn read(&mut self, vector: &Vec<T>) -> Vec<f64> {
+        vector.iter().map(|value| value.wide()).collect()
+    }
+}
+
+impl Twin for Shaders {
+    fn read(&mut self, vector: &super::Vector) -> Vec<f64> {
+        let engine = &mut self.context.engine;
+        let mut readback = Readback::new(engine, vector.bytes());
+        readback.request(engine, &[(&vector.buffer, vector.bytes())]);
+        pollster::block_on(readback.arrived(engine)).unwrap();
+        vector.float.decode(&readback.view().unwrap()).take(vector.length).collect()
+    }
+}
+
+type Results = Vec<(String, Vec<f64>)>;
+
+/// The sum that the last kernel left.
+async fn sum(k: &mut impl Twin) -> Vec<f64> {
+    k.scalars(Phase::Project(RHO));
+    k.request_state().unwrap();
+    vec![-k.next_state().await.unwrap().scalars[RHO]]
+}
+
+/// Runs each kernel on seeded vectors, and returns what each gave.
+async fn run_kernels<K: Twin>(
+    mut k: K,
+    recipe: Recipe,
+    step: &Step<'_>,
+    choices: &[(Preconditioner, Ordering)],
+) -> Results {
+    let (k, length, mut random) = (&mut k, step.rhs.len(), fastrand::Rng::with_seed(1));
+    let mut a = k.operator(step.matrix.pattern, recipe.pressure).unwrap();
+    k.load_matrix(&mut a, step.matrix, 4.0).await.unwrap();
+    k.load_wells(&mut a, step.wells, 4.0).await.unwrap();
+    let [mut x, mut y, mut z, mut w] = [(); 4].map(|()| k.vector(length).unwrap());
+    k.begin(&mut a, step, None).await.unwrap();
+    let mut state = State::default();
+    for (scalar, value) in
+        [(ALPHA, 0.3), (OMEGA, -1.7), (BETA, 0.9), (RESIDUAL_SCALE, 2.0), (SOLUTION_SCALE, 0.5), (BEST_NORM, 1.0)]
+    {
+        state.scalars[scalar] = value;
+    }
+    state.scalars[crate::backend::state::NORM_SCALE] = 1.0;
+    k.start_pass(step, &state, &mut w).await.unwrap();
+    let mut results = vec![("first residual".to_string(), k.read(&w))];
+    let mut note = |name: &str, values| results.push((name.to_string(), values));
+    for vector in [&mut x, &mut y, &mut z, &mut w] {
+        k.load_vector(vector, &(0..length).map(|_| random.f64() - 0.3).collect::<Vec<_>>(), 1.0).await.unwrap();
+    }
+    k.dot(&x, &y);
+    note("dot", sum(k).await);
+    k.norm(&x);
+    note("norm", sum(k).await);
+    k.axpy(ALPHA, &x, &mut y);
+    note("axpy", k.read(&y));
+    k.custom(&mut y, &x, &z);
+    note("custom", k.read(&y));
+    k.bicgstab_update(ALPHA, &x, &z, &mut y, &w);
+    note("bicgstab_update's sum", sum(k).await);
+    note("bicgstab_update", k.read(&y));
+    k.scale(OMEGA, &x, &mut y);
+    note("scale", k.read(&y));
+    k.product(&mut a, &x, &mut y, &x);
+    note("spmv_blocked's sum", sum(k).await);
+    note("spmv_blocked", k.read(&y));
+    for &(preconditioner, ordering) in choices {
+        let recipe = Recipe { preconditioner, ordering, ..recipe };
+        let plans = Plans::new(&recipe, step, TileShape { rows: 100, levels: 8 }).unwrap();
+        let mut built = Built::new(k, &recipe, plans).unwrap();
+        built.update(k, &mut a, None, step).await.unwrap();
+        built.apply(k, &y, &mut z);
+        note(&format!("{preconditioner} in {ordering}"), k.read(&z));
+    }
+    k.advance(BETA, &w);
+    note("true residual", vec![k.end_pass(&mut a, step, false).await.unwrap()]);
+    let mut iterate = vec![0.0; length];
+    k.fetch(&mut iterate).unwrap();
+    note("iterate", iterate);
+    results
+}
+
+/// Calls `test` with a reservoir whose pressure is of the same size as its other unknowns.
+fn with_step<R>(cells: [usize; 3], size: usize, test: impl FnOnce(&Step) -> R) -> R {
+    let ((mut matrix, rhs), workers) = (Reservoir::new(cells, size, 5).unwrap().system(0), &Workers::Serial);
+    matrix.values.iter_mut().skip(1.min(size - 1)).step_by(size).for_each(|value| *value *= 1e6);
+    let (view, spare) = (matrix.view().unwrap(), Mutex::default());
+    let structure = Structure::analyse(&view, workers).unwrap();
+    let blocks: Vec<f64> = (0..6 * size).map(|at| 1e-4 * (at as f64).sin()).collect();
+    let wells = [Well::standard(&[9, 2, 30], &blocks, &blocks, &[3.0, 1.0, -1.0, 2.0])];
+    let wells = &Arc::new(WellSet::prepare(&wells, size, matrix.block_rows(), workers).unwrap());
+    let matrix = &Values::new(&structure, &view, workers, &spare);
+    test(&Step { matrix, wells, rhs: &rhs, rhs_norm: 1.0, preconditioner_matrix: None, weights: None, workers })
+}
+
+fn recipe(precision: Precision, wide_vectors: bool, size: usize) -> Recipe {
+    let (method, preconditioner, ordering) = (Method::Bicgstab, Preconditioner::None, Ordering::None);
+    Recipe { method, preconditioner, ordering, precision, wide_vectors, sweeps: 2, pressure: Some(1.min(size - 1)) }
+}
+
+fn distance(a: &[f64], b: &[f64]) -> f64 {
+    let squares = |values: &mut dyn Iterator<Item = f64>| values.map(|value| value * value).sum::<f64>();
+    (squares(&mut a.iter().zip(b).map(|(a, b)| a - b)) / squares(&mut b.iter().copied())).sqrt()
+}
+
+/// A device without `f64` is held to the same answers in `f32`.
+fn assert_twins_agree(
+    precision: Precision,
+    wide_vectors: bool,
+    cells: [usize; 3],
+    size: usize,
+    choices: &[(Preconditioner, Ordering)],
+) {
+    let recipe =
+        if GPU.has_f64() { recipe(precision, wide_vectors, size) } else { recipe(Precision::Single, false, size) };
+    with_step(cells, size, |step| {
+        let ours = pollster::block_on(run_kernels(Shaders::new(&GPU, &recipe, step).unwrap(), recipe, step, choices));
+        let twins = pollster::block_on(run_kernels(Cpu::<f64, f64>::new(step.workers), recipe, step, choices));
+        for ((name, ours), (_, twin)) in ours.iter().zip(&twins) {
+            let allowed = if recipe.precision == Precision::Double {
+                1e-10
+            } else if name.contains(" in ") {
+                2e-3
+            } else {
+                1e-5
+            };
+            assert!(distance(ours, twin) < allowed, "{name}, {size}×{size}, {precision}: {:e}", distance(ours, twin));
+        }
+    });
+}
+
+const EVERY_KIND: [(Preconditioner, Ordering); 6] = [
+    (Preconditioner::Jacobi, Ordering::None),
+    (Preconditioner::Dilu, Ordering::Tiles),
+    (Preconditioner::Ilu0, Ordering::None),
+    (Preconditioner::Ilu0, Ordering::Colors),
+    (Preconditioner::ChowPatel, Ordering::Levels),
+    (Preconditioner::Cpr, Ordering::Tiles),
+];
+
+#[test]
+fn each_kernel_matches_its_twin_in_each_precision() {
+    for (precision, wide_vectors) in
+        [(Precision::Double, true), (Precision::Mixed, true), (Precision::Mixed, false), (Precision::Single, false)]
+    {
+        assert_twins_agree(precision, wide_vectors, [9, 7, 5], 3, &EVERY_KIND);
+    }
+}
+
+#[test]
+fn each_kernel_matches_its_twin_at_each_block_size() {
+    for size in [1, 2, 4, 5, 6] {
+        assert_twins_agree(Precision::Double, true, [9, 7, 5], size, &EVERY_KIND[5..]);
+    }
+}
+
+#[test]
+fn a_cycle_over_large_and_small_levels_matches_its_twin() {
+    assert_twins_agree(Precision::Double, true, [30, 28, 14], 2, &EVERY_KIND[5..]);
+}
+
+#[test]
+fn chow_patel_approaches_the_exact_factors() {
+    with_step([6, 5, 4], 3, |step| {
+        let errors = [0, 1, 2, 4, 8, 16].map(|sweeps| {
+            let choices = [(Preconditioner::Ilu0, Ordering::Levels), (Preconditioner::ChowPatel, Ordering::Levels)];
+            let recipe = Recipe { sweeps, ..recipe(Precision::Double, true, 3) };
+            let results = pollster::block_on(run_kernels(Cpu::<f64, f64>::new(step.workers), recipe, step, &choices));
+            let applied = |name: &str| &results.iter().find(|result| result.0.starts_with(name)).unwrap().1;
+            distance(applied("chow-patel"), applied("ilu0"))
+        });
+        // There are 13 levels, and each sweep makes one more of them exact.
+        assert!(errors.is_sorted_by(|a, b| a > b) && errors[0] > 1e-3 && errors[5] < 1e-14, "{errors:?}");
+    });
+}
+
+/// Every shader that the back end can ask for with these types.
+fn variants(stored: Float, real: Float, wide: Float) -> Vec<Shader> {
+    let mut all = Vec::new();
+    for &kernel in Kernel::VARIANTS {
+        for size in 1..=6usize {
+            let pairs = |first: Vec<usize>, second: Vec<usize>| {
+                first.iter().flat_map(|&a| second.iter().map(move |&b| [a, b, 0, 0, 0])).collect::<Vec<_>>()
+            };
+            let (by_block_size, constants) = match kernel {
+                Kernel::SpmvBlocked => {
+                    let splits = [false, true].map(|long_rows| super::matrix::row_split_for(size, long_rows));
+                    let forms = || (0..=size).map(|pressure| (pressure, 0)).chain([(size, 1)]);
+                    (
+                        true,
+                        splits
+                            .iter()
+                            .flat_map(|&[lanes, unroll]| {
+                                forms().map(move |form| [lanes, unroll, size.div_ceil(lanes), form.0, form.1])
+                            })
+                            .collect(),
+                    )
+                }
+                Kernel::IluApply => (true, pairs((1..=super::factors::most_held(size, real)).collect(), vec![0, 1])),
+                Kernel::CprPressure => (true, pairs((0..size).collect(), vec![0])),
+                Kernel::MultigridCycle => (true, pairs((0..6).collect(), vec![0])),
+                Kernel::Axpy => (false, pairs(vec![0, 1], vec![0])),
+                Kernel::Unpack => (false, pairs(vec![super::packing::SHARES], vec![0])),
+                Kernel::RoundMatrix
+                | Kernel::Wells
+                | Kernel::IluGather
+                | Kernel::IluFactorise
+                | Kernel::CprResidual
+                | Kernel::CprProlong => (true, vec![[0; 5]]),
+                _ => (false, vec![[0; 5]]),
+            };
+            let real = if kernel == Kernel::Scalars { wide } else { real };
+            let shader = Shader { stored, ..Shader::new(kernel, real, wide).blocks(size) };
+            all.extend(
+                constants.into_iter().filter(|_| by_block_size || size == 1).map(|constants| shader.with(constants)),
+            );
+        }
+    }
+    all
+}
+
+fn validated(shader: &Shader, capabilities: naga::valid::Capabilities) -> (naga::Module, naga::valid::ModuleInfo) {
+    let text = shader.wgsl();
+    let module = naga::front::wgsl::parse_str(&text)
+        .unwrap_or_else(|error| panic!("{shader:?}: {}", error.emit_to_string(&text)));
+    let info = naga::valid::Validator::new(naga::valid::ValidationFlags::all(), capabilities).validate(&module);
+    let info = info.unwrap_or_else(|error| panic!("{shader:?}: {}", error.emit_to_string(&text)));
+    let mut layouts = naga::proc::Layouter::default();
+    layouts.update(module.to_ctx()).unwrap();
+    let globals = || module.global_variables.iter().map(|(_, global)| global);
+    let shared: u32 = globals()
+        .filter(|global| global.space == naga::AddressSpace::WorkGroup)
+        .map(|global| layouts[global.ty].size)
+        .sum();
+    let buffers = globals().filter(|global| matches!(global.space, naga::AddressSpace::Storage { .. })).count();
+    assert!(
+        buffers <= 8 && (shared <= 16 << 10 || shader.real == Float::F64),
+        "{shader:?} is past WebGPU's default limits"
+    );
+    (module, info)
+}
+
+#[test]
+fn every_f64_variant_validates() {
+    for (stored, real) in
+        [(Float::F64, Float::F64), (Float::F32, Float::F64), (Float::F32, Float::F32), (Float::F64, Float::F32)]
+    {
+        for shader in variants(stored, real, Float::F64)
+            .iter()
+            .filter(|shader| stored == real || stored == Float::F32 || shader.kernel == Kernel::Axpy)
+        {
+            validated(shader, naga::valid::Capabilities::FLOAT64);
+        }
+    }
+}
+
+#[test]
+fn every_f32_variant_translates_to_msl_hlsl_and_spirv() {
+    use naga::back::{hlsl, msl, spv};
+    for shader in variants(Float::F32, Float::F32, Float::F32) {
+        let (module, info) = validated(&shader, naga::valid::Capabilities::empty());
+        let metal = msl::Options { lang_version: (2, 0), ..Default::default() };
+        let (metal, entries) = msl::write_string(&module, &info, &metal, &Default::default()).unwrap();
+        let (mut direct3d, options, pipeline) =
+            (String::new(), hlsl::Options::default(), hlsl::PipelineOptions::default());
+        hlsl::Writer::new(&mut direct3d, &options, &pipeline).write(&module, &info, None).unwrap();
+        let vulkan = spv::write_vec(&module, &info, &Default::default(), None).unwrap();
+        assert!(entries.entry_point_names[0].is_ok() && metal.contains("kernel void"), "{shader:?}");
+        assert!(direct3d.contains("[numthreads(256, 1, 1)]") && vulkan[0] == 0x0723_0203, "{shader:?}");
+    }
+}

@@ -1,0 +1,182 @@
+//! Every method, preconditioner, ordering and block size, against a dense solve or a known count.
+
+mod support;
+
+use krylith::{Method, Options, Ordering, Precision, Preconditioner, System, wgpu};
+use support::*;
+
+const PRECONDITIONERS: [Preconditioner; 6] = {
+    use Preconditioner::*;
+    [None, Jacobi, Ilu0, Dilu, ChowPatel, Cpr]
+};
+const ORDERINGS: [Ordering; 4] = [Ordering::None, Ordering::Levels, Ordering::Colors, Ordering::Tiles];
+
+fn choose(method: Method, preconditioner: Preconditioner, ordering: Ordering) -> impl Fn(&mut Options) + Copy {
+    move |options| (options.method, options.preconditioner, options.ordering) = (method, preconditioner, ordering)
+}
+
+/// `cases` seeded systems, each with choices of its own.
+fn random_systems_match_a_dense_solve(target: &Target, cases: u64, block_sizes: &[usize]) {
+    for seed in 0..cases {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (size, cells) = (block_sizes[seed as usize % block_sizes.len()], random.u32(1..60));
+        let matrix = random_matrix(&mut random, cells, size);
+        let b = random_values(&mut random, matrix.rows());
+        // Without a preconditioner these spectra surround the origin, which no Krylov method likes.
+        let preconditioner = PRECONDITIONERS[random.usize(usize::from(size > 1)..6)];
+        let choice = choose(
+            [Method::Bicgstab, Method::Gmres][random.usize(0..2)],
+            preconditioner,
+            ORDERINGS[random.usize(0..4)],
+        );
+        let mut solver = target.solver(|options| {
+            choice(options);
+            options.tolerance = 1e-11;
+        });
+        let case = format!("{}, seed {seed}, {:?}", target.name, solver.options());
+        let (x, report) = solve_checked(&mut solver, &matrix, &b, &case);
+        assert!(distance(&x, &dense_solve(&dense(&matrix), &b)) < 1e-9 && report.fallbacks.is_empty(), "{case}");
+    }
+}
+
+#[test]
+fn random_systems_on_the_cpu() {
+    for precision in [Precision::Double, Precision::Mixed, Precision::Single] {
+        random_systems_match_a_dense_solve(&Target::new("cpu", None, precision), 300, &[1, 2, 3, 4, 5, 6]);
+    }
+}
+
+#[test]
+fn random_systems_on_the_gpu() {
+    random_systems_match_a_dense_solve(&Target::new("gpu", Some(&GPU), Precision::Auto), 8, &[1, 2, 3, 4]);
+}
+
+#[test]
+fn random_systems_on_a_gpu_without_f64() {
+    random_systems_match_a_dense_solve(
+        &Target::new("plain gpu", Some(&PLAIN_GPU), Precision::Single),
+        12,
+        &[6, 5, 4, 3, 2, 1],
+    );
+}
+
+#[test]
+fn each_preconditioner_and_ordering_solves_a_reservoir() {
+    let (matrix, b) = reservoir([10, 8, 5], 3);
+    for target in default_targets() {
+        let iterations = |method, preconditioner, ordering| {
+            let case = format!("{}: {method}, {preconditioner}, {ordering}", target.name);
+            let mut solver = target.solver(|options| {
+                choose(method, preconditioner, ordering)(options);
+                options.tolerance = 1e-4;
+            });
+            let (_, report) = solve_checked(&mut solver, &matrix, &b, &case);
+            assert_eq!(
+                (report.method, report.preconditioner, report.fallbacks),
+                (method, preconditioner, vec![]),
+                "{case}"
+            );
+            report.iterations
+        };
+        let [none, levels, colors, _] =
+            ORDERINGS.map(|ordering| iterations(Method::Bicgstab, Preconditioner::Ilu0, ordering));
+        assert!((none - levels).abs() <= 1.0 && colors > levels, "{}: {none}, {levels}, {colors}", target.name);
+        let [jacobi, dilu, chow_patel, cpr] =
+            [1, 3, 4, 5].map(|index| iterations(Method::Bicgstab, PRECONDITIONERS[index], Ordering::Tiles));
+        assert!(cpr < dilu && dilu.max(chow_patel) < jacobi, "{}: {jacobi}, {dilu}, {chow_patel}, {cpr}", target.name);
+        assert!(iterations(Method::Gmres, Preconditioner::Cpr, Ordering::Tiles) <= 2.0 * cpr + 1.0, "{}", target.name);
+    }
+}
+
+#[test]
+fn matrices_and_factors_larger_than_a_binding_give_the_same_answer() {
+    let (matrix, b) = reservoir([12, 10, 6], 4);
+    let limits = wgpu::Limits { max_storage_buffer_binding_size: 120_000, ..Default::default() };
+    assert!(matrix.values.len() as u64 * 4 > 2 * limits.max_storage_buffer_binding_size);
+    let cases = [
+        (Preconditioner::Cpr, Ordering::Tiles),
+        (Preconditioner::Ilu0, Ordering::Colors),
+        (Preconditioner::ChowPatel, Ordering::Levels),
+    ];
+    for (with_f64, roomy) in [(true, &*GPU), (false, &*PLAIN_GPU)] {
+        let cramped = Box::leak(Box::new(open(with_f64, limits.clone())));
+        for (preconditioner, ordering) in cases {
+            let [split, whole] = [&*cramped, roomy].map(|gpu| {
+                let mut solver = Target::new("", Some(gpu), Precision::Auto).solver(|options| {
+                    choose(Method::Bicgstab, preconditioner, ordering)(options);
+                    options.tolerance = 1e-2;
+                });
+                solve_checked(&mut solver, &matrix, &b, &format!("{preconditioner}")).1
+            });
+            assert_eq!((split.preconditioner, split.fallbacks), (preconditioner, vec![]));
+            assert!((split.history[2].reduction / whole.history[2].reduction - 1.0).abs() < 1e-3, "{preconditioner}");
+        }
+    }
+}
+
+#[test]
+fn the_cpu_gives_the_same_bits_for_any_number_of_threads() {
+    let (matrix, b) = reservoir([24, 20, 12], 3);
+    for (preconditioner, ordering) in [(Preconditioner::Cpr, Ordering::Tiles), (Preconditioner::Ilu0, Ordering::Colors)]
+    {
+        let solutions = [1, 2, 5].map(|threads| {
+            let mut solver = default_targets()[0].solver(|options| {
+                choose(Method::Auto, preconditioner, ordering)(options);
+                (options.threads, options.tolerance) = (Some(threads), 1e-3);
+            });
+            solve_checked(&mut solver, &matrix, &b, "threads").0
+        });
+        assert!(solutions[0] == solutions[1] && solutions[0] == solutions[2], "{preconditioner}");
+    }
+}
+
+#[test]
+fn cpr_takes_about_as_many_iterations_on_a_finer_grid() {
+    let poisson = |n: u32| {
+        let row = |i: u32| {
+            let neighbours = [1, n, n * n]
+                .into_iter()
+                .flat_map(|step| [(i / step % n >= 1).then(|| i - step), (i / step % n + 1 < n).then_some(i + step)]);
+            neighbours.flatten().map(|j| (j, vec![-1.0])).chain([(i, vec![6.0])]).collect()
+        };
+        let matrix = from_rows(1, (0..n * n * n).map(row));
+        let (_, report) =
+            solve_checked(&mut default_targets()[0].solver(|_| ()), &matrix, &vec![1.0; matrix.rows()], "Poisson");
+        assert_eq!(report.preconditioner, Preconditioner::Cpr);
+        report.iterations
+    };
+    let (coarse, fine) = (poisson(24), poisson(72));
+    assert!(fine <= 1.5 * coarse && fine <= 12.0, "{coarse} and {fine}");
+}
+
+#[test]
+fn the_pressure_is_found_wherever_it_stands() {
+    let (matrix, b) = reservoir([14, 12, 8], 3);
+    let iterations = |matrix: &_, pressure_index| {
+        let mut solver = default_targets()[0].solver(|options| options.pressure_index = pressure_index);
+        solve_checked(&mut solver, matrix, &b, "pressure").1.iterations
+    };
+    let mut rotated = matrix.clone();
+    for index in [1, 0, 2] {
+        assert_eq!(iterations(&rotated, None), iterations(&rotated, Some(index)));
+        assert!(iterations(&rotated, None) < iterations(&rotated, Some((index + 1) % 3)));
+        rotated.values.chunks_exact_mut(3).for_each(|row| row.rotate_left(1));
+    }
+}
+
+#[test]
+fn the_callers_cpr_weights_are_used() {
+    let (matrix, b) = reservoir([10, 8, 5], 3);
+    for target in default_targets() {
+        let (mut solver, mut x) = (target.solver(|options| options.preconditioner = Preconditioner::Cpr), b.clone());
+        let mut iterations = |weights: [f64; 3]| {
+            let weights = weights.repeat(matrix.block_rows());
+            let report = solver.solve(System::new(matrix.view().unwrap()).cpr_weights(&weights), &b, &mut x).unwrap();
+            assert!(reduction(&matrix, &b, &x) <= 1.01e-6);
+            report.iterations
+        };
+        // The sum of the phases' equations is the true-IMPES combination here. Zeros leave only the smoother.
+        let (summed, negated, none) = (iterations([1.0; 3]), iterations([-4e60; 3]), iterations([0.0; 3]));
+        assert!((summed - negated).abs() <= 0.5 && 1.5 * summed < none, "{}: {summed}, {negated}, {none}", target.name);
+    }
+}
