@@ -7,7 +7,13 @@ const SIDE: usize = 300;
 
 fn neighbours(cell: usize) -> impl Iterator<Item = usize> {
     let (x, y) = (cell % SIDE, cell / SIDE);
-    let all = [(y > 0, cell.wrapping_sub(SIDE)), (x > 0, cell.wrapping_sub(1)), (true, cell), (x + 1 < SIDE, cell + 1), (y + 1 < SIDE, cell + SIDE)];
+    let all = [
+        (y > 0, cell.wrapping_sub(SIDE)),
+        (x > 0, cell.wrapping_sub(1)),
+        (true, cell),
+        (x + 1 < SIDE, cell + 1),
+        (y + 1 < SIDE, cell + SIDE),
+    ];
     all.into_iter().filter_map(|(exists, other)| exists.then_some(other))
 }
 

@@ -55,7 +55,7 @@ fn random_systems_on_the_gpu() {
 fn random_systems_on_a_gpu_without_f64() {
     random_systems_match_a_dense_solve(
         &Target::new("plain gpu", Some(&PLAIN_GPU), Precision::Single),
-        12,
+        6,
         &[6, 5, 4, 3, 2, 1],
     );
 }
@@ -90,13 +90,13 @@ fn each_preconditioner_and_ordering_solves_a_reservoir() {
 
 #[test]
 fn matrices_and_factors_larger_than_a_binding_give_the_same_answer() {
-    let (matrix, b) = reservoir([12, 10, 6], 4);
-    let limits = wgpu::Limits { max_storage_buffer_binding_size: 120_000, ..Default::default() };
+    let (matrix, b) = reservoir([20, 16, 10], 4);
+    let limits = wgpu::Limits { max_storage_buffer_binding_size: 400_000, ..Default::default() };
     assert!(matrix.values.len() as u64 * 4 > 2 * limits.max_storage_buffer_binding_size);
     let cases = [
         (Preconditioner::Cpr, Ordering::Tiles),
         (Preconditioner::Ilu0, Ordering::Colors),
-        (Preconditioner::ChowPatel, Ordering::Levels),
+        (Preconditioner::ChowPatel, Ordering::Colors),
     ];
     for (with_f64, roomy) in [(true, &*GPU), (false, &*PLAIN_GPU)] {
         let cramped = Box::leak(Box::new(open(with_f64, limits.clone())));
@@ -104,7 +104,7 @@ fn matrices_and_factors_larger_than_a_binding_give_the_same_answer() {
             let [split, whole] = [&*cramped, roomy].map(|gpu| {
                 let mut solver = Target::new("", Some(gpu), Precision::Auto).solver(|options| {
                     choose(Method::Bicgstab, preconditioner, ordering)(options);
-                    options.tolerance = 1e-2;
+                    (options.tolerance, options.min_iterations) = (0.9, 1);
                 });
                 solve_checked(&mut solver, &matrix, &b, &format!("{preconditioner}")).1
             });

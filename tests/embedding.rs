@@ -12,7 +12,7 @@ use support::*;
 fn a_solve_can_be_polled_once_a_frame_and_dropped_at_any_point() {
     let (matrix, b) = reservoir([8, 6, 4], 3);
     for target in default_targets() {
-        let mut solver = target.solver(|_| ());
+        let mut solver = target.solver(|options| options.preconditioner = Preconditioner::Cpr);
         let (expected, _) = solve_checked(&mut solver, &matrix, &b, target.name);
         let mut x = b.clone();
         let mut frames_to_finish = |most: usize| {

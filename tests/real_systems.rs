@@ -22,8 +22,7 @@ fn cases(target: &Target) -> Vec<Case> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data");
     let reference: serde_json::Value =
         serde_json::from_slice(&std::fs::read(folder.join("reference.json")).unwrap()).unwrap();
-    let is_slow =
-        target.gpu.is_some_and(|gpu| gpu.device().adapter_info().device_type == krylith::wgpu::DeviceType::Cpu);
+    let is_slow = target.is_software();
     let systems = reference["systems"].as_object().unwrap().iter();
     let cases = systems
         .filter(|(name, system)| !is_slow || (system["block_rows"].as_u64() < Some(1000) && !name.contains('/')))

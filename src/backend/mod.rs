@@ -25,9 +25,9 @@ pub(crate) type DeviceResult<T> = Result<T, DeviceError>;
 
 /// wgpu's objects, and so our futures, are `Send` everywhere but on the web.
 #[cfg(not(target_family = "wasm"))]
-pub(crate) type Task<'a, T> = Pin<Box<dyn Future<Output = DeviceResult<T>> + Send + 'a>>;
+pub(crate) type Task<'a, T, E = DeviceError> = Pin<Box<dyn Future<Output = Result<T, E>> + Send + 'a>>;
 #[cfg(target_family = "wasm")]
-pub(crate) type Task<'a, T> = Pin<Box<dyn Future<Output = DeviceResult<T>> + 'a>>;
+pub(crate) type Task<'a, T, E = DeviceError> = Pin<Box<dyn Future<Output = Result<T, E>> + 'a>>;
 
 /// When the device got past some point, once the host has learnt of it.
 pub(crate) type Stamp = Arc<OnceLock<Instant>>;

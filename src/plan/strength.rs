@@ -37,7 +37,9 @@ pub(super) fn strengths(values: &Values, workers: &Workers) -> Vec<f32> {
                             let (mut there, mut back) = (inverses[row], inverses[column]);
                         multiply::<f64, B, I>(&load_block(&a[entry]), &mut there);
                         multiply::<f64, B, I>(&load_block(&a[mirror]), &mut back);
-                            let strength = trace_of_product(&there, &back).abs().sqrt() as f32;
+                            let carried = |block: &Block<f64, B>| (0..B).filter(|&k| k != 1).map(|k| block[k][k].abs()).sum::<f64>();
+ let alpha = crate::backend::gpu::knob("K_ALPHA", 0) as f64 / 100.0;
+ let strength = (trace_of_product(&there, &back).abs().sqrt() + alpha * (carried(&there) + carried(&back))) as f32;
                             out[entry - first] = if strength.is_finite() { strength } else { 0.0 };
                         }
                     }

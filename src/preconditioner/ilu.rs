@@ -14,12 +14,6 @@ pub(crate) struct Ilu<K: Kernels> {
 }
 
 pub(super) fn plan(recipe: &Recipe, step: &Step, shape: TileShape) -> Result<FactorPlan, InputError> {
-    // As CPR's smoother it has no long couplings to carry, so half the levels cost it nothing.
-    let shape = if recipe.preconditioner == Preconditioner::Cpr {
-        TileShape { levels: shape.levels / 2, ..shape }
-    } else {
-        shape
-    };
     let shape = TileShape {
         rows: crate::backend::gpu::knob("K_TILE", shape.rows),
         levels: crate::backend::gpu::knob("K_DEPTH", shape.levels as usize) as u32,

@@ -126,6 +126,7 @@ impl Backends {
             let status = ready.iterate(run, step, refinement, Build::Smoother { halves }, times).await?;
             if matches!(status, Status::Converged | Status::Cancelled) || refinement.is_spent() {
                 ready.shortcut.succeeded();
+                ready.drift.record_other(0);
                 return Ok(status);
             }
             ready.shortcut.failed();
@@ -135,6 +136,8 @@ impl Backends {
         if let (Status::Converged, true, Some(first_norm)) = (status, is_plain, refinement.first_norm) {
             ready.drift.record(refinement.halves, (first_norm / refinement.norm).log10());
             ready.shortcut.cpr_took(refinement.halves);
+        } else if status == Status::Stalled && ready.drift.is_aged() {
+            ready.drift.record_other(refinement.halves);
         }
         Ok(status)
     }

@@ -2,6 +2,8 @@
 
 /// The steps whose mean rate a new plan is known by.
 const FIRST_STEPS: u32 = 3;
+/// What a fresh CPR is taken to need if it was not used while it was fresh.
+const USUAL_RATE: f64 = 3.0;
 /// Rates scatter this much from one right-hand side to the next.
 const NOISE: f64 = 1.2;
 
@@ -20,13 +22,20 @@ pub(super) struct Drift {
 
 impl Drift {
     pub fn new(planning_cost: f64) -> Self {
-        Self { planning_cost, steps: 0, fresh_rate: 0.0, recent_rate: 0.0, replaced_rate: f64::INFINITY, lost: 0.0 }
+        Self {
+            planning_cost,
+            steps: 0,
+            fresh_rate: USUAL_RATE,
+            recent_rate: 0.0,
+            replaced_rate: f64::INFINITY,
+            lost: 0.0,
+        }
     }
 
     pub fn record(&mut self, halves: u32, decades: f64) {
         let decades = decades.clamp(1.0, 16.0);
         let rate = f64::from(halves) / decades;
-        self.steps += 1;
+        self.steps = self.steps.saturating_add(1);
         self.recent_rate += (rate - self.recent_rate) / f64::from(self.steps.min(FIRST_STEPS));
         if self.steps > FIRST_STEPS {
             self.lost = (self.lost + (rate - NOISE * self.fresh_rate) * decades).max(0.0);
@@ -37,6 +46,17 @@ impl Drift {
             // The systems had become harder, and planning did not help.
             self.planning_cost *= 2.0;
         }
+    }
+
+    /// A step that says nothing about the plan's rate, but ages it, and lost `halves` to it.
+    pub fn record_other(&mut self, halves: u32) {
+        self.steps = self.steps.saturating_add(1).max(FIRST_STEPS);
+        self.recent_rate = self.recent_rate.max(self.fresh_rate);
+        self.lost += f64::from(halves);
+    }
+
+    pub fn is_aged(&self) -> bool {
+        self.steps >= FIRST_STEPS
     }
 
     pub fn is_due(&self) -> bool {

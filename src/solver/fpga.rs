@@ -108,7 +108,8 @@ impl<'a> FpgaAttempt<'a> {
             pressure: None,
         };
         let attempt = Attempt { on_gpu: false, recipe };
-        let run = Run { attempt, is_rescue: false, gpu: None, fpga: Some(fpga), reuse, patience: u32::MAX, shortcut: None };
+        let run =
+            Run { attempt, is_rescue: false, gpu: None, fpga: Some(fpga), reuse, patience: u32::MAX, shortcut: None };
         let status = backends.run(&run, step, refinement, times).await;
         let account = backends.take_fpga_account();
         account.times.iter().for_each(|(phase, time)| times.add(phase, time));

@@ -23,7 +23,12 @@ pub(super) struct Shortcut {
 impl Shortcut {
     pub fn new(cells: usize, decades: f64, on_gpu: bool) -> Self {
         let cpr_halves = (cells <= SMALL_CELLS && decades <= 2.5).then_some(USUAL_HALVES);
-        Self { cycle_cost: if on_gpu { 2.6 } else { 1.9 }, cpr_halves, wait: 0, next_wait: FIRST_WAIT }
+        Self {
+            cycle_cost: if on_gpu { 2.6 } else { 1.9 },
+            cpr_halves,
+            wait: if cpr_halves.is_some() { 0 } else { FIRST_WAIT / 4 },
+            next_wait: FIRST_WAIT,
+        }
     }
 
     /// The half iterations that the smoother may try in this step.

@@ -11,6 +11,7 @@ use super::fpga::FpgaAttempt;
 use super::placement::Placement;
 use super::{Solver, System};
 use crate::backend::Step;
+use crate::backend::Task;
 use crate::backend::gpu::Output;
 use crate::logging::{ITERATION, PHASE, SOLVE};
 use crate::matrix::Values;
@@ -27,13 +28,19 @@ use crate::{
 const PATIENCE: u32 = 150;
 
 impl Solver {
-    pub(super) async fn step(
-        &mut self,
-        system: System<'_>,
-        rhs: &[f64],
-        x: &mut [f64],
+    /// Boxed, so that it is compiled here and not again in each caller's crate.
+    #[inline(never)]
+    pub(super) fn step<'a>(
+        &'a mut self,
+        system: System<'a>,
+        rhs: &'a [f64],
+        x: &'a mut [f64],
         reuse: Reuse,
-    ) -> Result<Report> {
+    ) -> Task<'a, Report, Error> {
+        Box::pin(self.run_step(system, rhs, x, reuse))
+    }
+
+    async fn run_step(&mut self, system: System<'_>, rhs: &[f64], x: &mut [f64], reuse: Reuse) -> Result<Report> {
         let (start, mut times) = (Instant::now(), Times::default());
         let workers = &self.workers_for(&system).clone();
         let rhs_norm = check_vectors(&system, rhs, x, workers)?;

@@ -40,6 +40,10 @@ impl Target {
         Self { name, gpu, options: Options { backend, precision, ..Options::default() } }
     }
 
+    pub fn is_software(&self) -> bool {
+        self.gpu.is_some_and(|gpu| gpu.device().adapter_info().device_type == wgpu::DeviceType::Cpu)
+    }
+
     pub fn solver(&self, change: impl FnOnce(&mut Options)) -> Solver {
         let mut options = self.options.clone();
         change(&mut options);

@@ -60,8 +60,10 @@ async fn run_kernels<K: Twin>(
 ) -> Results {
     let (k, length, mut random) = (&mut k, step.rhs.len(), fastrand::Rng::with_seed(1));
     let mut a = k.operator(step.matrix.pattern, recipe.pressure).unwrap();
-    k.load_matrix(&mut a, step.matrix, 4.0).await.unwrap();
-    k.load_wells(&mut a, step.wells, 4.0).await.unwrap();
+    // In `double` the working matrix also gives the true residual, so it is never scaled.
+    let scale = if recipe.precision == Precision::Double { 1.0 } else { 4.0 };
+    k.load_matrix(&mut a, step.matrix, scale).await.unwrap();
+    k.load_wells(&mut a, step.wells, scale).await.unwrap();
     let [mut x, mut y, mut z, mut w] = [(); 4].map(|()| k.vector(length).unwrap());
     k.begin(&mut a, step, None).await.unwrap();
     let mut state = State::default();
