@@ -43,6 +43,8 @@ mod simd;
 mod solver;
 mod workers;
 
+#[cfg(all(feature = "fpga", not(target_family = "wasm")))]
+pub use backend::fpga::{OpenClDevice, opencl_devices};
 pub use backend::gpu::{DeviceInfo, Gpu, devices};
 pub use error::{DeviceError, Error, InputError, Place, Result};
 pub use matrix::{Assembler, Index, Indices, MAX_BLOCK_SIZE, Matrix, OwnedMatrix, SegmentMatrix, Well};

@@ -1,7 +1,7 @@
 //! The devices. [`Backend`] is a whole step; [`Kernels`] is what methods are made of.
 
 pub(crate) mod cpu;
-#[path = "fpga/absent.rs"]
+#[cfg_attr(any(target_family = "wasm", not(feature = "fpga")), path = "fpga/absent.rs")]
 pub(crate) mod fpga;
 pub(crate) mod gpu;
 mod host_iterate;

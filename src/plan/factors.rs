@@ -180,7 +180,8 @@ impl FactorPlan {
     }
 }
 
-fn positions(cells: &[u32]) -> Vec<u32> {
+/// Where each cell stands in `cells`.
+pub(crate) fn positions(cells: &[u32]) -> Vec<u32> {
     let mut position = vec![0; cells.len()];
     cells.iter().zip(0..).for_each(|(&cell, at)| position[cell as usize] = at);
     position

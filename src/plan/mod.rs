@@ -11,6 +11,8 @@ pub(crate) use aggregates::sum_of_sources;
 pub(crate) use factors::{FactorPlan, Fill, Tile};
 pub(crate) use hierarchy::{DENSE_ROWS, Hierarchy};
 pub(crate) use orderings::{TileShape, Tiling};
+#[cfg(all(feature = "fpga", not(target_family = "wasm")))]
+pub(crate) use {factors::positions, orderings::independent_sets};
 
 /// Items grouped by key, each group in the order in which its items came.
 pub(crate) struct Groups {

@@ -21,7 +21,7 @@ pub(crate) struct Factors<T> {
 
 /// Where a row finds the finished rows that it eliminates.
 #[derive(Clone, Copy)]
-enum Pivots<'a, T> {
+pub(crate) enum Pivots<'a, T> {
     /// In its own tile, and before that in these slots.
     Own {
         earlier: &'a [T],
@@ -132,6 +132,16 @@ fn factorise_tile<S: Real, const B: usize, I: Isa>(
     pivots: Pivots<S>,
     out: &mut [Block<S, B>],
 ) {
+    gather_tile(tile, a, out);
+    eliminate_tile::<S, B, I>(tile, pivots, out, |_, _| ());
+    for slot in tile.levels.len()..tile.lower[tile.levels.len()] as usize {
+        multiply::<S, B, I>(&load_block(&out[tile.links[slot][0] as usize - tile.first_row]), &mut out[slot]);
+    }
+}
+
+/// Copies the block of `a` that each slot starts from.
+#[inline(always)]
+pub(crate) fn gather_tile<S: Real, const B: usize>(tile: &Tile, a: &[Block<S, B>], out: &mut [Block<S, B>]) {
     const LOOK_AHEAD: usize = 24;
     for (slot, (out, &source)) in out.iter_mut().zip(&tile.sources).enumerate() {
         if let Some(&later) = tile.sources.get(slot + LOOK_AHEAD) {
@@ -139,6 +149,16 @@ fn factorise_tile<S: Real, const B: usize, I: Isa>(
         }
         *out = a[source as usize];
     }
+}
+
+/// Leaves D⁻¹, the lower blocks unscaled, and D⁻¹U. `unscaled` sees each slot of U before it is scaled.
+#[inline(always)]
+pub(crate) fn eliminate_tile<S: Real, const B: usize, I: Isa>(
+    tile: &Tile,
+    pivots: Pivots<S>,
+    out: &mut [Block<S, B>],
+    mut unscaled: impl FnMut(usize, &Block<S, B>),
+) {
     for row in 0..tile.levels.len() {
         let mut diagonal = load_block::<S, B, I>(&out[row]);
         for update in tile.updates_of(row) {
@@ -159,11 +179,9 @@ fn factorise_tile<S: Real, const B: usize, I: Isa>(
         store_block(diagonal, &mut out[row]);
         out[row] = invert(&out[row]);
         let inverse = load_block::<S, B, I>(&out[row]);
-        for block in &mut out[tile.upper_slots(row)] {
+        for (slot, block) in tile.upper_slots(row).zip(&mut out[tile.upper_slots(row)]) {
+            unscaled(slot, block);
             multiply(&inverse, block);
         }
-    }
-    for slot in tile.levels.len()..tile.lower[tile.levels.len()] as usize {
-        multiply::<S, B, I>(&load_block(&out[tile.links[slot][0] as usize - tile.first_row]), &mut out[slot]);
     }
 }

@@ -1,7 +1,7 @@
 //! The CPU back end: threads and SIMD. Each kernel is also the twin that its shader is tested against.
 
 mod exchange;
-mod ilu;
+pub(super) mod ilu;
 mod multigrid;
 mod product;
 mod scalars;

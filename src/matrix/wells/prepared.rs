@@ -61,7 +61,8 @@ impl WellSet {
 }
 
 impl PreparedWell {
-    fn apply<T: Real>(&self, size: usize, x: &[T], terms: &mut Vec<f64>) {
+    /// Appends the terms of CᵀD⁻¹B x, for each perforation in turn.
+    pub fn apply<T: Real>(&self, size: usize, x: &[T], terms: &mut Vec<f64>) {
         let area = self.equations * size;
         let mut t = vec![0.0; self.segments * self.equations];
         for (&[segment, cell], block) in self.perforations.iter().zip(self.gather.chunks_exact(area)) {
