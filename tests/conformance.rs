@@ -5,8 +5,43 @@ mod support;
 use krylith::{Matrix, Options, OwnedMatrix, Solver, Status, System};
 use support::*;
 
-fn targets() -> Vec<Target> {
-    all_targets()
+/// Runs each case on the GPU and the CPU, and on the FPGA's model through the back end named.
+macro_rules! suite {
+    ($($case:ident: $backend:ident,)*) => {
+        mod gpu_and_cpu {$(
+            #[test]
+            fn $case() {
+                super::$case(&super::all_targets());
+            }
+        )*}
+
+        #[cfg(feature = "fpga")]
+        mod fpga {$(
+            #[test]
+            #[ignore = "needs OpenCL"]
+            fn $case() {
+                super::$case(&[super::Target::fpga_model(krylith::BackendKind::$backend)]);
+            }
+        )*}
+    };
+}
+
+suite! {
+    a_reservoir_reaches_each_tolerance: Fpga,
+    new_values_are_solved_for_and_runs_repeat_bit_for_bit: Fpga,
+    the_iteration_limit_leaves_the_best_finite_iterate: Fpga,
+    a_zero_right_hand_side_and_an_exact_guess_take_no_iteration: Fpga,
+    a_good_guess_saves_iterations: Fpga,
+    values_that_are_not_finite_are_named_and_the_next_step_solves: Fpga,
+    a_new_pattern_of_the_same_size_is_noticed: Fpga,
+    an_exact_preconditioner_ends_at_a_half_iteration: Fpga,
+    unsorted_and_repeated_entries_are_summed: Fpga,
+    units_beyond_the_range_of_f32_make_no_difference: Fpga,
+    // The card has no sturdier method and takes no tiny system, so for these the CPU stands by.
+    missing_diagonals_and_zero_pivots_are_solved: Auto,
+    no_rows_and_one_row_are_solved: Auto,
+    a_false_recursive_residual_is_never_reported_as_converged: Auto,
+    a_system_without_a_solution_fails_promptly: Auto,
 }
 
 fn tight(options: &mut Options) {
@@ -14,17 +49,17 @@ fn tight(options: &mut Options) {
 }
 
 #[track_caller]
-fn solves_to(matrix: &OwnedMatrix, b: &[f64], expected: &[f64]) {
-    for target in targets() {
-        let (x, _) = solve_checked(&mut target.solver(tight), matrix, b, target.name);
-        assert!(distance(&x, expected) < 1e-7, "{}: {x:?}", target.name);
+fn solves_to(targets: &[Target], matrix: &OwnedMatrix, b: &[f64], expected: &[f64]) {
+    for target in targets {
+        let ((_, expected), (matrix, b)) = (target.fit(matrix, expected), target.fit(matrix, b));
+        let (x, _) = solve_checked(&mut target.solver(tight), &matrix, &b, target.name);
+        assert!(distance(&x, &expected) < 1e-7, "{}: {x:?}", target.name);
     }
 }
 
-#[test]
-fn a_reservoir_reaches_each_tolerance() {
+fn a_reservoir_reaches_each_tolerance(targets: &[Target]) {
     let (matrix, b) = reservoir([7, 6, 4], 3);
-    for target in targets() {
+    for target in targets {
         for tolerance in [1e-2, 1e-6, 1e-10] {
             let (_, report) =
                 solve_checked(&mut target.solver(|options| options.tolerance = tolerance), &matrix, &b, target.name);
@@ -33,10 +68,9 @@ fn a_reservoir_reaches_each_tolerance() {
     }
 }
 
-#[test]
-fn new_values_are_solved_for_and_runs_repeat_bit_for_bit() {
+fn new_values_are_solved_for_and_runs_repeat_bit_for_bit(targets: &[Target]) {
     let reservoir = krylith::generate::Reservoir::new([6, 5, 4], 3, 1).unwrap();
-    for target in targets() {
+    for target in targets {
         let run = || {
             let mut solver = target.solver(|_| ());
             let solutions = [0, 20, 40]
@@ -49,10 +83,9 @@ fn new_values_are_solved_for_and_runs_repeat_bit_for_bit() {
     }
 }
 
-#[test]
-fn the_iteration_limit_leaves_the_best_finite_iterate() {
+fn the_iteration_limit_leaves_the_best_finite_iterate(targets: &[Target]) {
     let (matrix, b) = reservoir([8, 8, 4], 3);
-    for target in targets() {
+    for target in targets {
         let mut best = 1.0;
         for limit in 0..4 {
             let (mut solver, mut x) = (
@@ -69,11 +102,10 @@ fn the_iteration_limit_leaves_the_best_finite_iterate() {
     }
 }
 
-#[test]
-fn a_zero_right_hand_side_and_an_exact_guess_take_no_iteration() {
+fn a_zero_right_hand_side_and_an_exact_guess_take_no_iteration(targets: &[Target]) {
     let (matrix, _) = reservoir([3, 2, 2], 3);
     let exact: Vec<f64> = (0..matrix.rows()).map(|row| row as f64).collect();
-    for target in targets() {
+    for target in targets {
         let (mut solver, system) = (target.solver(|_| ()), System::new(matrix.view().unwrap()).from_guess());
         for (b, expected) in [(vec![0.0; exact.len()], vec![0.0; exact.len()]), (matrix.times(&exact), exact.clone())] {
             let mut x = exact.clone();
@@ -82,10 +114,9 @@ fn a_zero_right_hand_side_and_an_exact_guess_take_no_iteration() {
     }
 }
 
-#[test]
-fn a_good_guess_saves_iterations() {
+fn a_good_guess_saves_iterations(targets: &[Target]) {
     let (matrix, b) = reservoir([7, 6, 4], 3);
-    for target in targets() {
+    for target in targets {
         let (mut x, _) =
             solve_checked(&mut target.solver(|options| options.tolerance = 1e-5), &matrix, &b, target.name);
         let mut solver = target.solver(|options| options.tolerance = 1e-7);
@@ -99,10 +130,9 @@ fn a_good_guess_saves_iterations() {
     }
 }
 
-#[test]
-fn values_that_are_not_finite_are_named_and_the_next_step_solves() {
+fn values_that_are_not_finite_are_named_and_the_next_step_solves(targets: &[Target]) {
     let (good, b) = reservoir([3, 2, 2], 3);
-    for target in targets() {
+    for target in targets {
         let mut solver = target.solver(|_| ());
         for bad in [f64::NAN, f64::INFINITY] {
             let (mut matrix, mut vector, mut x) = (good.clone(), b.clone(), vec![7.0; b.len()]);
@@ -125,48 +155,49 @@ fn values_that_are_not_finite_are_named_and_the_next_step_solves() {
     }
 }
 
-#[test]
-fn a_new_pattern_of_the_same_size_is_noticed() {
+fn a_new_pattern_of_the_same_size_is_noticed(targets: &[Target]) {
     let first = sparse(&[[4.0, 1.0, 0.0], [0.0, 4.0, 0.0], [0.0, 0.0, 4.0]]);
     let second = OwnedMatrix { columns: vec![0, 2, 1, 2], ..first.clone() };
-    for target in targets() {
+    for target in targets {
         let mut solver = target.solver(tight);
-        for matrix in [&first, &second, &first] {
-            solve_checked(&mut solver, matrix, &[1.0, 2.0, 3.0], target.name);
+        for (matrix, b) in [&first, &second, &first].map(|matrix| target.fit(matrix, &[1.0, 2.0, 3.0])) {
+            solve_checked(&mut solver, &matrix, &b, target.name);
         }
     }
 }
 
-#[test]
-fn an_exact_preconditioner_ends_at_a_half_iteration() {
-    solves_to(&tridiagonal(3), &[2.0, 4.0, 10.0], &[1.0, 2.0, 3.0]);
-    for target in targets() {
+fn an_exact_preconditioner_ends_at_a_half_iteration(targets: &[Target]) {
+    solves_to(targets, &tridiagonal(3), &[2.0, 4.0, 10.0], &[1.0, 2.0, 3.0]);
+    for target in targets {
         let mut solver = target.solver(|options| options.preconditioner = krylith::Preconditioner::Ilu0);
-        assert_eq!(solve_checked(&mut solver, &tridiagonal(3), &[2.0, 4.0, 10.0], target.name).1.iterations, 0.5);
+        let (matrix, b) = target.fit(&tridiagonal(3), &[2.0, 4.0, 10.0]);
+        assert_eq!(solve_checked(&mut solver, &matrix, &b, target.name).1.iterations, 0.5);
     }
 }
 
-#[test]
-fn missing_diagonals_and_zero_pivots_are_solved() {
-    solves_to(&sparse(&[[0.0, 1.0], [-1.0, 0.0]]), &[1.0, 2.0], &[-2.0, 1.0]);
-    solves_to(&sparse(&[[1.0, 1.0, 0.0], [1.0, 1.0, 1.0], [0.0, 1.0, 1.0]]), &[3.0, 6.0, 5.0], &[1.0, 2.0, 3.0]);
+fn missing_diagonals_and_zero_pivots_are_solved(targets: &[Target]) {
+    solves_to(targets, &sparse(&[[0.0, 1.0], [-1.0, 0.0]]), &[1.0, 2.0], &[-2.0, 1.0]);
+    solves_to(
+        targets,
+        &sparse(&[[1.0, 1.0, 0.0], [1.0, 1.0, 1.0], [0.0, 1.0, 1.0]]),
+        &[3.0, 6.0, 5.0],
+        &[1.0, 2.0, 3.0],
+    );
     let blocks = from_rows(2, [vec![(0, vec![0.0, 1.0, 1.0, 0.0])], vec![(1, vec![1e-12, 0.0, 0.0, 1e-12])]]);
-    solves_to(&blocks, &[2.0, 1.0, 3e-12, 4e-12], &[1.0, 2.0, 3.0, 4.0]);
+    solves_to(targets, &blocks, &[2.0, 1.0, 3e-12, 4e-12], &[1.0, 2.0, 3.0, 4.0]);
 }
 
-#[test]
-fn unsorted_and_repeated_entries_are_summed() {
+fn unsorted_and_repeated_entries_are_summed(targets: &[Target]) {
     let entries =
         [vec![(1, -1.0), (0, 3.0), (0, 1.0)], vec![(2, -1.0), (1, 4.0)], vec![(2, 4.0), (1, -0.5), (1, -0.5)]];
     let matrix =
         from_rows(1, entries.map(|row| row.into_iter().map(|(column, value)| (column, vec![value])).collect()));
-    solves_to(&matrix, &[2.0, 5.0, 10.0], &[1.0, 2.0, 3.0]);
+    solves_to(targets, &matrix, &[2.0, 5.0, 10.0], &[1.0, 2.0, 3.0]);
 }
 
-#[test]
-fn no_rows_and_one_row_are_solved() {
-    solves_to(&sparse(&[[4.0]]), &[2.0], &[0.5]);
-    for target in targets() {
+fn no_rows_and_one_row_are_solved(targets: &[Target]) {
+    solves_to(targets, &sparse(&[[4.0]]), &[2.0], &[0.5]);
+    for target in targets {
         assert!(
             target
                 .solver(|_| ())
@@ -177,10 +208,9 @@ fn no_rows_and_one_row_are_solved() {
     }
 }
 
-#[test]
-fn units_beyond_the_range_of_f32_make_no_difference() {
+fn units_beyond_the_range_of_f32_make_no_difference(targets: &[Target]) {
     let (matrix, b) = reservoir([4, 3, 3], 3);
-    for target in targets() {
+    for target in targets {
         let (x, report) = solve_checked(&mut target.solver(|_| ()), &matrix, &b, target.name);
         for (of_matrix, of_rhs) in [(200, 200), (-200, -100), (0, 900), (0, -900)] {
             let scaled =
@@ -197,12 +227,12 @@ fn units_beyond_the_range_of_f32_make_no_difference() {
     }
 }
 
-#[test]
-fn a_false_recursive_residual_is_never_reported_as_converged() {
+fn a_false_recursive_residual_is_never_reported_as_converged(targets: &[Target]) {
     let hilbert = from_rows(1, (0..14).map(|i| (0..14).map(|j| (j, vec![1.0 / f64::from(i + j + 1)])).collect()));
     let b: Vec<f64> = (0..14).map(|i| (-1f64).powi(i)).collect();
-    for target in targets() {
-        let mut x = vec![0.0; 14];
+    for target in targets {
+        let (hilbert, b) = target.fit(&hilbert, &b);
+        let mut x = vec![0.0; b.len()];
         let report = not_converged(target.solver(tight).solve(hilbert.view().unwrap(), &b, &mut x), target.name);
         assert!(
             report.reduction > 1e-12 && report.reduction <= 1.0 && x.iter().all(|x| x.is_finite()),
@@ -212,10 +242,9 @@ fn a_false_recursive_residual_is_never_reported_as_converged() {
     }
 }
 
-#[test]
-fn a_system_without_a_solution_fails_promptly() {
+fn a_system_without_a_solution_fails_promptly(targets: &[Target]) {
     for matrix in [sparse(&[[1.0, 1.0], [1.0, 1.0]]), sparse(&[[1.0, 1.0], [0.0, 0.0]])] {
-        for target in targets() {
+        for target in targets {
             let mut x = [0.0; 2];
             let report =
                 not_converged(target.solver(|_| ()).solve(matrix.view().unwrap(), &[1.0, 2.0], &mut x), target.name);

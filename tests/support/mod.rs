@@ -44,6 +44,20 @@ impl Target {
         self.gpu.is_some_and(|gpu| gpu.device().adapter_info().device_type == wgpu::DeviceType::Cpu)
     }
 
+    pub fn fpga_model(backend: BackendKind) -> Self {
+        let options = Options { backend, bitstream: Some("model".into()), ..Options::default() };
+        Self { name: "fpga model", gpu: None, options }
+    }
+
+    /// The FPGA takes only 3×3 blocks, so it gets three interleaved copies of a scalar system.
+    pub fn fit(&self, matrix: &OwnedMatrix, vector: &[f64]) -> (OwnedMatrix, Vec<f64>) {
+        if self.options.bitstream.is_none() || matrix.block_size != 1 {
+            return (matrix.clone(), vector.to_vec());
+        }
+        let values = matrix.values.iter().flat_map(|&a| [a, 0.0, 0.0, 0.0, a, 0.0, 0.0, 0.0, a]).collect();
+        (OwnedMatrix { block_size: 3, values, ..matrix.clone() }, vector.iter().flat_map(|&value| [value; 3]).collect())
+    }
+
     pub fn solver(&self, change: impl FnOnce(&mut Options)) -> Solver {
         let mut options = self.options.clone();
         change(&mut options);
