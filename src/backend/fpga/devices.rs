@@ -1,6 +1,7 @@
 //! Finding the OpenCL device, and loading the bitstream or the model onto it.
 
 use std::path::Path;
+use std::sync::Mutex;
 
 use opencl3::device::{CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, Device};
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
@@ -37,6 +38,9 @@ pub fn opencl_devices() -> Result<Vec<OpenClDevice>, DeviceError> {
 }
 
 fn find() -> DeviceResult<Vec<(OpenClDevice, Device)>> {
+    // While one thread is starting PoCL, it gives others devices that are half made, and then crashes.
+    static SEARCH: Mutex<()> = Mutex::new(());
+    let _alone = SEARCH.lock();
     let missing = |what: &str| Err(DeviceError::Unavailable(what.into()));
     let platforms = match get_platforms() {
         Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => {
