@@ -5,7 +5,7 @@ use super::{Backend, DeviceResult, Exchange, Goal, Observer, Pass, Recipe, Stamp
 use crate::matrix::rounding::unit_scale;
 use crate::method::{Krylov, Operators};
 use crate::preconditioner::{Built, Plans};
-use crate::{Precision, Result};
+use crate::{Precision, Preconditioner, Result};
 
 pub(crate) struct Iterative<K: Exchange> {
     kernels: K,
@@ -16,6 +16,10 @@ pub(crate) struct Iterative<K: Exchange> {
     method: Krylov<K>,
     /// Brings the matrix into the range of `f32`.
     matrix_scale: f64,
+    /// What `matrix_scale` was when the preconditioner was built.
+    factorised_scale: f64,
+    /// The result of the preconditioner, once it is applied alone.
+    preconditioned: Option<K::Vector>,
 }
 
 impl<K: Exchange> Iterative<K> {
@@ -31,7 +35,17 @@ impl<K: Exchange> Iterative<K> {
         let (allocated, plans) = step.workers.join(allocate, || Plans::new(&recipe, step, K::TILES));
         let (mut kernels, matrix, preconditioner_matrix, method) = allocated?;
         let preconditioner = Built::new(&mut kernels, &recipe, plans?)?;
-        Ok(Self { kernels, recipe, matrix, preconditioner_matrix, preconditioner, method, matrix_scale: 1.0 })
+        Ok(Self {
+            kernels,
+            recipe,
+            matrix,
+            preconditioner_matrix,
+            preconditioner,
+            method,
+            matrix_scale: 1.0,
+            factorised_scale: 1.0,
+            preconditioned: None,
+        })
     }
 
     fn first_state(&self, step: &Step, goal: Goal) -> (State, f64) {
@@ -78,6 +92,7 @@ impl<K: Exchange> Backend for Iterative<K> {
             self.preconditioner
                 .update(&mut self.kernels, &mut self.matrix, self.preconditioner_matrix.as_ref(), step)
                 .await?;
+            self.factorised_scale = self.matrix_scale;
             self.kernels.stamp()
         })
     }
@@ -101,6 +116,26 @@ impl<K: Exchange> Backend for Iterative<K> {
 
     fn fetch(&mut self, x: &mut [f64]) -> DeviceResult<()> {
         self.kernels.fetch(x)
+    }
+
+    fn precondition<'a>(&'a mut self, r: &'a [f64], z: &'a mut [f64]) -> Task<'a, ()> {
+        Box::pin(async move {
+            if self.recipe.preconditioner == Preconditioner::None {
+                // The identity takes no part in the scaling of the matrix.
+                z.copy_from_slice(r);
+                return Ok(());
+            }
+            let k = &mut self.kernels;
+            let preconditioned = match &mut self.preconditioned {
+                Some(vector) => vector,
+                absent => absent.insert(k.vector(r.len())?),
+            };
+            let scale = unit_scale(r.iter().fold(0.0, |largest, value| value.abs().max(largest)));
+            k.resume();
+            k.load_vector(self.method.residual(), r, scale).await?;
+            self.preconditioner.apply(k, self.method.residual(), preconditioned);
+            k.read_vector(preconditioned, z, self.factorised_scale / scale).await
+        })
     }
 
     fn device_bytes(&self) -> u64 {

@@ -105,6 +105,13 @@ pub(crate) trait Exchange: Kernels {
         values: &[f64],
         scale: f64,
     ) -> impl Future<Output = DeviceResult<()>> + WasmNotSend;
+    /// Sets `values` to `vector` times `scale`. Not for use between a pass and its `fetch`.
+    fn read_vector(
+        &mut self,
+        vector: &Self::Vector,
+        values: &mut [f64],
+        scale: f64,
+    ) -> impl Future<Output = DeviceResult<()>> + WasmNotSend;
     /// Sets `a` to `values` times `scale`.
     fn load_matrix(
         &mut self,

@@ -105,6 +105,10 @@ pub(crate) trait Backend: wgpu::WasmNotSend {
     fn pass<'a>(&'a mut self, step: &'a Step<'a>, goal: Goal, observer: &'a mut Observer<'a>) -> Task<'a, Pass>;
     /// Writes the iterate of the last pass.
     fn fetch(&mut self, x: &mut [f64]) -> DeviceResult<()>;
+    /// z = M⁻¹ r, with the preconditioner that was built last.
+    fn precondition<'a>(&'a mut self, _r: &'a [f64], _z: &'a mut [f64]) -> Task<'a, ()> {
+        Box::pin(async { Err(DeviceError::Unsupported("applying the preconditioner alone".into())) })
+    }
     /// Hands over the account of the work since the last call, if it keeps one.
     fn take_account(&mut self) -> Account {
         Account::default()

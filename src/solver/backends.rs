@@ -8,6 +8,7 @@ use super::shortcut::Shortcut;
 use crate::backend::fpga::Fpga;
 use crate::backend::{self, Account, Backend, Step};
 use crate::method::refinement::Refinement;
+use crate::workers::Workers;
 use crate::{Gpu, Ordering, Phase, Preconditioner, Result, Status, Times};
 
 /// How much of the last solve's work still holds.
@@ -32,7 +33,13 @@ struct Ready {
 /// The first choice and the latest rescue, so that a hard step does not cost the next an analysis.
 /// The FPGA has a place of its own.
 #[derive(Default)]
-pub(super) struct Backends([Option<Ready>; 3]);
+pub(super) struct Backends([Option<Ready>; 3], Option<Latest>);
+
+/// Where the latest attempt ran.
+struct Latest {
+    slot: usize,
+    workers: Workers,
+}
 
 const FPGA: usize = 2;
 
@@ -71,8 +78,18 @@ impl Backends {
         self.0.iter().flatten().map(|ready| ready.backend.device_bytes()).sum()
     }
 
+    /// The back end of the latest attempt and its threads, if it holds a preconditioner.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn latest(&mut self) -> Option<(&mut dyn Backend, &Workers)> {
+        let Latest { slot, workers } = self.1.as_ref()?;
+        let ready = self.0[*slot].as_mut().filter(|ready| ready.holds > Reuse::Nothing)?;
+        Some((&mut *ready.backend, workers))
+    }
+
     fn ready(&mut self, run: &Run, step: &Step, times: &mut Times) -> Result<&mut Ready> {
-        let slot = &mut self.0[if run.fpga.is_some() { FPGA } else { usize::from(run.is_rescue) }];
+        let slot = if run.fpga.is_some() { FPGA } else { usize::from(run.is_rescue) };
+        self.1 = Some(Latest { slot, workers: step.workers.clone() });
+        let slot = &mut self.0[slot];
         let Attempt { on_gpu, recipe } = run.attempt;
         let from_values = recipe.ordering == Ordering::Tiles || recipe.preconditioner == Preconditioner::Cpr;
         let mut drift = Drift::new(if on_gpu { 400.0 } else { 60.0 });

@@ -111,6 +111,22 @@ impl Solver {
         Ok(reports)
     }
 
+    /// Sets z = M⁻¹ r, where M is the preconditioner that the latest solve ended with.
+    ///
+    /// Nothing is factorised again, and only `r` and `z` travel. A solve with
+    /// [`max_iterations`](Options::max_iterations) at 0 builds M and no more; one with a zero
+    /// right-hand side builds none. M is linear to the rounding of the solve's [`Precision`].
+    #[cfg(not(target_family = "wasm"))]
+    pub fn precondition(&mut self, r: &[f64], z: &mut [f64]) -> Result<()> {
+        let unbuilt = || InputError::Option("no solve has built a preconditioner yet".into());
+        let Analysis { matrix, backends, .. } = self.analysis.as_mut().ok_or_else(unbuilt)?;
+        let (backend, workers) = backends.latest().ok_or_else(unbuilt)?;
+        InputError::check_length("the vector to precondition", matrix.pattern.unknowns(), r.len())?;
+        InputError::check_length("the preconditioned vector", r.len(), z.len())?;
+        InputError::check_finite(r, |row| crate::Place::RightHandSide { row })?;
+        Ok(workers.drive(|| pollster::block_on(backend.precondition(r, z)))?)
+    }
+
     /// The options in force.
     pub fn options(&self) -> &Options {
         &self.options

@@ -41,6 +41,11 @@ impl<S: Real, T: Real> Exchange for Cpu<S, T> {
         Ok(())
     }
 
+    async fn read_vector(&mut self, vector: &Vec<T>, values: &mut [f64], scale: f64) -> DeviceResult<()> {
+        values.iter_mut().zip(vector).for_each(|(value, entry)| *value = entry.wide() * scale);
+        Ok(())
+    }
+
     async fn load_matrix(&mut self, a: &mut Matrix<S, T>, values: &Values<'_>, scale: f64) -> DeviceResult<()> {
         a.load(values, scale, &self.workers);
         Ok(())

@@ -145,6 +145,16 @@ impl Exchange for Shaders {
         vector.load(&mut self.context.engine, values, scale).await
     }
 
+    async fn read_vector(&mut self, vector: &Vector, values: &mut [f64], scale: f64) -> DeviceResult<()> {
+        let (engine, result) = (&mut self.context.engine, &mut self.link.result);
+        result.arrived(engine).await?;
+        result.request(engine, &[(&vector.buffer, vector.bytes())]);
+        result.arrived(engine).await?;
+        let view = result.view()?;
+        values.iter_mut().zip(vector.float.decode(&view)).for_each(|(value, entry)| *value = entry * scale);
+        Ok(())
+    }
+
     async fn load_matrix(&mut self, a: &mut Matrix, values: &Values<'_>, scale: f64) -> DeviceResult<()> {
         a.load(&mut self.context, values, scale).await
     }
