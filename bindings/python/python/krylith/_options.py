@@ -1,0 +1,52 @@
+"""The solver's options, under their Python names."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias, TypedDict
+
+Preconditioner: TypeAlias = Literal["auto", "none", "jacobi", "ilu0", "dilu", "chow-patel", "cpr"]
+
+
+class BuildOptions(TypedDict, total=False):
+    """The options that shape a preconditioner."""
+
+    backend: Literal["auto", "cpu", "gpu", "fpga"]
+    device: str | int | None
+    ordering: Literal["auto", "none", "levels", "colors", "tiles"]
+    precision: Literal["auto", "double", "mixed", "single"]
+    sweeps: int
+    pressure_index: int | None
+    threads: int | None
+    expected_steps: int
+
+
+class Options(BuildOptions, total=False):
+    """The keywords that `solve` and `Solver` pass on to the solver. Whatever is left out is chosen for speed."""
+
+    method: Literal["auto", "bicgstab", "gmres"]
+    preconditioner: Preconditioner
+    min_iterations: int
+    bitstream: str | None
+    banks: Literal["ddr", "hbm"]
+    abort_cycles: int
+
+
+_RENAMED = {"tolerance": "rtol", "absolute_tolerance": "atol", "max_iterations": "maxiter"}
+_MOST_ITERATIONS = 2**31 - 1
+_IMPORTED_BY = os.getpid()
+
+
+def native(options: Mapping[str, Any], rtol: float, atol: float) -> dict[str, Any]:
+    for name in options.keys() & _RENAMED:
+        raise ValueError(f"the option {name} is called {_RENAMED[name]} in Python")
+    chosen = {**options, "tolerance": rtol, "absolute_tolerance": atol}
+    if chosen.get("device") is not None:
+        chosen["device"] = str(chosen["device"])
+    if chosen.get("threads") is None and os.getpid() != _IMPORTED_BY:
+        # The shared threads do not survive a fork, and waiting for them would hang.
+        chosen["threads"] = 1
+    return chosen
+
+
+def iteration_limit(maxiter: int | None, rows: int, min_iterations: int) -> int:
+    return min(max(10 * rows, min_iterations) if maxiter is None else maxiter, _MOST_ITERATIONS)

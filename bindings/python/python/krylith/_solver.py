@@ -1,0 +1,170 @@
+"""Solving one system, or one after another."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _arrays, _native, _options
+from ._arrays import Floats, MatrixLike
+from ._options import Options
+from ._report import ConvergenceError, Report
+from ._well import Well
+
+
+class Solver:
+    """Solves one system after another, and keeps the analysis of the pattern and the GPU between them.
+
+    It notices by itself when the pattern changes. The arguments are those of `krylith.solve`.
+    """
+
+    def __init__(
+        self, *, rtol: float = 1e-5, atol: float = 0.0, maxiter: int | None = None, **options: Unpack[Options]
+    ) -> None:
+        self._options = _options.native(options, rtol, atol)
+        self._maxiter = maxiter
+        self._min_iterations = options.get("min_iterations", 0)
+        self._process = os.getpid()
+        self._own = _native.Solver({**self._options, "max_iterations": self._limit(maxiter, 0)})
+
+    @property
+    def _native(self) -> _native.Solver:
+        if os.getpid() != self._process:
+            raise RuntimeError("threads and GPUs do not survive a fork; make a new Solver in this process")
+        return self._own
+
+    @property
+    def statistics(self) -> dict[str, Any]:
+        """The count, total and range of the iterations and of each phase's time, over all solves."""
+        return self._native.statistics()
+
+    def solve(
+        self,
+        A: MatrixLike,
+        b: ArrayLike,
+        x0: ArrayLike | None = None,
+        *,
+        rtol: float | None = None,
+        atol: float | None = None,
+        maxiter: int | None = None,
+        callback: Callable[[Any], object] | None = None,
+        callback_type: Literal["x", "pr_norm"] = "x",
+        block_size: int | None = None,
+        wells: Iterable[Well] = (),
+        cpr_weights: ArrayLike | None = None,
+        preconditioner_matrix: "MatrixLike | None" = None,
+        keep_preconditioner: bool = False,
+    ) -> tuple[Floats, Report]:
+        """Like `krylith.solve`. `rtol`, `atol` and `maxiter` replace the solver's own for this step.
+
+        `keep_preconditioner` uses the last step's preconditioner again, if the pattern is the same.
+        """
+        if callback_type not in ("x", "pr_norm"):
+            raise ValueError(f"callback_type is {callback_type!r}; it must be 'x' or 'pr_norm'")
+        sparse = _arrays.square(A, "A")
+        rows = sparse.shape[0]
+        system = _arrays.system(sparse, b, block_size, wells, cpr_weights, preconditioner_matrix)
+        guess = None if x0 is None else _arrays.vector(x0, rows, "x0")
+        options = self._options.copy()
+        if rtol is not None:
+            options["tolerance"] = rtol
+        if atol is not None:
+            options["absolute_tolerance"] = atol
+        limit = self._limit(self._maxiter if maxiter is None else maxiter, rows)
+
+        def run(iterations: int, keep: bool, hear: Callable[[float], object] | None) -> tuple[Floats, Report]:
+            x = np.empty(rows) if guess is None else guess.flatten()
+            options["max_iterations"] = iterations
+            fields, history = self._native.solve(options, system, x, guess is not None, keep, hear)
+            fields["history"] = history
+            return x, Report(**fields)
+
+        if callback is None or callback_type == "pr_norm":
+            x, report = run(limit, keep_preconditioner, callback)
+        else:
+            # The solver shows an iterate only when it stops, and going on from there would lose the
+            # Krylov space. Runs with a kept preconditioner repeat exactly, so each is one longer.
+            first = min(max(1, self._min_iterations), limit)
+            run(first, keep_preconditioner, None)
+            for iterations in range(first, limit + 1):
+                x, report = run(iterations, True, None)
+                if report.iterations > 0:
+                    callback(x.copy())
+                if report.status != "iteration-limit":
+                    break
+        if not report.converged:
+            raise ConvergenceError(x, report)
+        return x, report
+
+    def _limit(self, maxiter: int | None, rows: int) -> int:
+        return _options.iteration_limit(maxiter, rows, self._min_iterations)
+
+
+def solve(
+    A: MatrixLike,
+    b: ArrayLike,
+    x0: ArrayLike | None = None,
+    *,
+    rtol: float = 1e-5,
+    atol: float = 0.0,
+    maxiter: int | None = None,
+    callback: Callable[[Any], object] | None = None,
+    callback_type: Literal["x", "pr_norm"] = "x",
+    block_size: int | None = None,
+    wells: Iterable[Well] = (),
+    cpr_weights: ArrayLike | None = None,
+    preconditioner_matrix: "MatrixLike | None" = None,
+    **options: Unpack[Options],
+) -> tuple[Floats, Report]:
+    """Solves Ax = b, until ‖b − Ax‖ ≤ max(rtol ‖b‖, atol). For a series of systems, `Solver` is faster.
+
+    Parameters
+    ----------
+    A
+        Any real, square SciPy sparse matrix or array, or a dense one. BSR and CSR of float64 are borrowed.
+    b, x0
+        The right-hand side and a guess, of the shape (n,) or (n, 1). Neither is changed.
+    rtol, atol
+        The tolerances, which apply to the true residual.
+    maxiter
+        The most iterations; 10 n by default.
+    callback, callback_type
+        Called after each iteration, with the best iterate so far (``"x"``) or with the relative
+        residual norm (``"pr_norm"``). The norm is free; k iterates take the time of k²/2 iterations.
+    block_size
+        The unknowns in a cell, from 1 to 6. By default a BSR matrix's own, and otherwise 1.
+    wells
+        Solves (A − Σ CᵀD⁻¹B) x = b.
+    cpr_weights
+        CPR's weight for each equation, of the shape (n,) or (cells, block size).
+    preconditioner_matrix
+        Builds the preconditioner from this matrix.
+    **options
+        See `Options`.
+
+    Returns
+    -------
+    x, report
+        The solution, of the shape (n,), and the account of the solve.
+
+    Raises
+    ------
+    ConvergenceError
+        The tolerance was not met. It carries the best iterate and the report.
+    DeviceError
+        A GPU that was asked for is missing, or failed.
+    """
+    options.setdefault("expected_steps", 1)
+    return Solver(rtol=rtol, atol=atol, maxiter=maxiter, **options).solve(
+        A,
+        b,
+        x0,
+        callback=callback,
+        callback_type=callback_type,
+        block_size=block_size,
+        wells=wells,
+        cpr_weights=cpr_weights,
+        preconditioner_matrix=preconditioner_matrix,
+    )

@@ -1,0 +1,133 @@
+//! A solve without the GIL that still hears Ctrl-C and calls back. Python delivers signals to its
+//! main thread alone, so both happen on the caller's thread, wherever the solve runs.
+
+use std::ops::ControlFlow;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use krylith::{Error, Progress, Report, Result, Solver, System};
+use pyo3::prelude::*;
+
+use crate::errors::exception;
+
+/// Each look takes the GIL, which a busy Python thread gives up only after 5 ms.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
+
+/// The stored values from which the solver uses threads. A wrong figure here only costs time.
+const THREADED_SYSTEM: usize = 120_000;
+
+pub struct Watch {
+    callback: Option<Py<PyAny>>,
+    last_look: Mutex<Instant>,
+    raised: OnceLock<PyErr>,
+}
+
+impl Watch {
+    pub fn new(callback: Option<Py<PyAny>>) -> Self {
+        Self { callback, last_look: Mutex::new(Instant::now()), raised: OnceLock::new() }
+    }
+
+    /// Not converging is no error here. What the callback or a signal handler raises is.
+    pub fn solve(
+        self,
+        py: Python,
+        solver: &mut Solver,
+        system: System,
+        stored_values: usize,
+        rhs: &[f64],
+        x: &mut [f64],
+    ) -> PyResult<Report> {
+        let outcome = py.detach(|| {
+            if stored_values >= THREADED_SYSTEM && solver.options().threads != Some(1) {
+                return self.solve_elsewhere(solver, system, rhs, x);
+            }
+            let monitor = |progress| {
+                self.attend(Some(progress));
+                self.verdict()
+            };
+            // Unlike `solve`, this never leaves the thread.
+            pollster::block_on(solver.solve_async(system.monitor(&monitor), rhs, x))
+        });
+        let outcome = match outcome {
+            Err(Error::NotConverged(report)) => Ok(*report),
+            other => other.map_err(exception),
+        };
+        if let Ok(report) = &outcome
+            && report.iterations.fract() != 0.0
+        {
+            // The solve ended half way through an iteration.
+            report.history.last().into_iter().for_each(|last| self.call_back(last.reduction));
+        }
+        self.raised.into_inner().map_or(outcome, Err)
+    }
+
+    /// The solve does not wait for the callback, which may itself need the solver's threads.
+    fn solve_elsewhere(&self, solver: &mut Solver, system: System, rhs: &[f64], x: &mut [f64]) -> Result<Report> {
+        let (sender, receiver) = mpsc::channel();
+        let shares_pool = solver.options().threads.is_none();
+        let mut outcome = None;
+        let solve = || {
+            // Dropping it, even in a panic, ends the wait.
+            let sender = sender;
+            let monitor = |progress| {
+                if self.callback.is_some() {
+                    _ = sender.send(progress);
+                }
+                self.verdict()
+            };
+            outcome = Some(solver.solve(system.monitor(&monitor), rhs, x));
+        };
+        let wait = || {
+            loop {
+                match receiver.recv_timeout(BETWEEN_LOOKS) {
+                    Err(RecvTimeoutError::Disconnected) => return,
+                    received => self.attend(received.ok()),
+                }
+            }
+        };
+        if shares_pool {
+            // The solve would move to this pool anyway, so no thread is started or woken for our sake.
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| solve());
+                wait();
+            });
+        } else {
+            std::thread::scope(|scope| {
+                scope.spawn(solve);
+                wait();
+            });
+        }
+        outcome.expect("a scope waits for its work")
+    }
+
+    fn attend(&self, progress: Option<Progress>) {
+        if let Some(progress) = progress.filter(|progress| progress.iterations.fract() == 0.0) {
+            self.call_back(progress.reduction);
+        }
+        let mut last_look = self.last_look.lock().unwrap_or_else(PoisonError::into_inner);
+        if last_look.elapsed() >= BETWEEN_LOOKS {
+            self.enter_python(|py| py.check_signals());
+            *last_look = Instant::now();
+        }
+    }
+
+    fn call_back(&self, reduction: f64) {
+        if let Some(callback) = &self.callback {
+            self.enter_python(|py| callback.call1(py, (reduction,)).map(drop));
+        }
+    }
+
+    fn enter_python(&self, call: impl FnOnce(Python) -> PyResult<()>) {
+        // A daemon thread's solve can outlive the interpreter.
+        if self.raised.get().is_none()
+            && let Some(Err(raised)) = Python::try_attach(call)
+        {
+            _ = self.raised.set(raised);
+        }
+    }
+
+    fn verdict(&self) -> ControlFlow<()> {
+        if self.raised.get().is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}
