@@ -69,5 +69,10 @@ fn a_machine_without_opencl_is_told_what_is_missing() {
     let (status, text) = demo("model", &[], &environment);
     let is_named = text.contains("OpenCL has no platform") || text.contains("OpenCL library is not installed");
     assert!(status == Some(3) && is_named, "{text}");
+    // An empty file shadows the library, if there is one.
+    std::fs::write(format!("{empty}/libOpenCL.so.1"), "").unwrap();
+    let environment = [("LD_LIBRARY_PATH", &*empty)];
+    let (status, text) = demo("model", &[], &environment);
+    assert!(status == Some(3) && text.contains("OpenCL library is not installed"), "{text}");
     assert_eq!(krylith(&["devices"], &environment).0, Some(0));
 }
