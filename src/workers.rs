@@ -97,6 +97,19 @@ impl Workers {
         slots.into_iter().filter_map(|slot| slot.into_inner().ok()?.1).collect()
     }
 
+    /// `parts`, one after another. Touching new memory is most of the cost, so the threads share it.
+    pub fn concat<T: bytemuck::Zeroable + Copy + Send + Sync>(&self, parts: &[&[T]]) -> Vec<T> {
+        let length = |parts: &[&[T]]| parts.iter().map(|part| part.len()).sum::<usize>();
+        let mut all = bytemuck::zeroed_vec(length(parts));
+        let mut rest = &mut all[..];
+        let jobs =
+            parts.chunks(parts.len().div_ceil(64).max(1)).map(|parts| (parts, take_front(&mut rest, length(parts))));
+        self.map(jobs, |(parts, mut out)| {
+            parts.iter().for_each(|part| take_front(&mut out, part.len()).copy_from_slice(part))
+        });
+        all
+    }
+
     /// Not generic, so that rayon is compiled once and not for each kernel and block size.
     fn run(&self, jobs: usize, work: &(dyn Fn(usize) + Sync)) {
         if jobs <= 1 || matches!(self, Self::Serial) {

@@ -49,6 +49,12 @@ pub(crate) struct Recipe {
     pub pressure: Option<usize>,
 }
 
+impl Recipe {
+    pub fn multigrid_pressure(&self) -> Option<usize> {
+        self.pressure.filter(|_| self.preconditioner == Preconditioner::Cpr)
+    }
+}
+
 /// The numbers of one solve, borrowed until it ends.
 pub(crate) struct Step<'a> {
     pub matrix: &'a Values<'a>,

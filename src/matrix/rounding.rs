@@ -57,7 +57,7 @@ impl Rounding {
         for_block_size!(pattern.block_size, B => {
             let (given, out) = (blocks::<f64, B>(values), blocks_mut::<T, B>(out));
             let first = pattern.offsets[rows.start] as usize;
-            let pressure = self.pressure % B;
+            let pressure = Some(self.pressure).filter(|&pressure| pressure < B).unwrap_or(0);
             for (row, sums) in rows.zip(cells_mut::<T, B>(sums)) {
                 let entries = pattern.entries(row);
                 let entries = entries.start - first..entries.end - first;

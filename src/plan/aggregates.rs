@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::Groups;
-use super::strength::strongest_first;
+use super::strength::{Coupling, strongest_first};
 use crate::matrix::Pattern;
-use crate::workers::{Workers, take_front};
+use crate::workers::{Workers, pieces, take_front};
 
 /// The aggregate of a row that the smoother alone takes care of.
 pub(crate) const NO_AGGREGATE: u32 = u32::MAX;
@@ -38,7 +38,8 @@ impl Graph {
             let own = self.values[self.pattern.diagonal[row] as usize];
             self.pattern.neighbours(row).fold(own, |sum, (entry, _)| sum - self.values[entry]).abs()
         };
-        let diagonals: Vec<f64> = (0..self.pattern.rows()).map(diagonal).collect();
+        let diagonals: Vec<f64> =
+            workers.map(self.pattern.jobs(), |rows| rows.map(diagonal).collect::<Vec<_>>()).concat();
         let (pairs, paired) = self.merged(self.matching(&diagonals, true, workers), workers);
         // Measured against the fine diagonals, so that the second pass sees what the smoother will.
         let sums = |rows: &[u32]| rows.iter().map(|&row| diagonals[row as usize]).sum();
@@ -77,16 +78,18 @@ impl Graph {
                 }
             }
         });
-        let mut couplings = strongest_first(pattern, &strengths, workers);
         let takes_part = |row: u32| !strongest[row as usize].is_nan();
-        couplings.retain(|coupling| coupling.strength > 0.0 && coupling.rows.into_iter().all(takes_part));
+        let wanted = |&Coupling { rows: [a, b], strength }: &Coupling| {
+            strength > 0.0
+                && takes_part(a)
+                && takes_part(b)
+                && strength >= WEAK * strongest[a as usize].min(strongest[b as usize])
+        };
+        let couplings = strongest_first(pattern, &strengths, wanted, workers);
         let mut leader = vec![NO_AGGREGATE; rows];
         for coupling in &couplings {
             let [a, b] = coupling.rows.map(|row| row as usize);
-            if leader[a] == NO_AGGREGATE
-                && leader[b] == NO_AGGREGATE
-                && coupling.strength >= WEAK * strongest[a].min(strongest[b])
-            {
+            if leader[a] == NO_AGGREGATE && leader[b] == NO_AGGREGATE {
                 (leader[a], leader[b]) = (a as u32, a as u32);
             }
         }
@@ -115,7 +118,7 @@ impl Graph {
     fn merged(&self, aggregate: Vec<u32>, workers: &Workers) -> (Coarsening, Self) {
         let kept = aggregate.iter().copied().zip(0..).filter(|&(aggregate, _)| aggregate != NO_AGGREGATE);
         let members = Groups::new(kept.clone().map(|(aggregate, _)| aggregate as usize + 1).max().unwrap_or(0), kept);
-        let parts = workers.map(crate::workers::pieces(0..members.len(), 1024), |rows| {
+        let mut parts = workers.map(pieces(0..members.len(), 256), |rows| {
             let (mut part, mut terms) = (CoarseRows::default(), Vec::new());
             for row in rows {
                 for &member in members.get(row) {
@@ -134,6 +137,9 @@ impl Graph {
                     let first = part.sources.len();
                     part.sources.extend(same.iter().map(|&term| term as u32));
                     part.values.push(sum_of_sources(&part.sources[first..], |entry| self.values[entry]));
+                    if same[0] >> 32 == row as u64 {
+                        part.diagonal.push(part.columns.len() as u32);
+                    }
                     part.columns.push((same[0] >> 32) as u32);
                     part.source_ends.push(part.sources.len() as u32);
                 }
@@ -142,22 +148,36 @@ impl Graph {
             }
             part
         });
-        let mut all = CoarseRows { row_ends: vec![0], source_ends: vec![0], ..CoarseRows::default() };
-        for part in parts {
-            all.row_ends.extend(part.row_ends.iter().map(|end| end + all.columns.len() as u32));
-            all.source_ends.extend(part.source_ends.iter().map(|end| end + all.sources.len() as u32));
-            all.columns.extend(part.columns);
-            all.sources.extend(part.sources);
-            all.values.extend(part.values);
-        }
-        let coarse = Self { pattern: Arc::new(Pattern::new(1, all.row_ends, all.columns)), values: all.values };
-        (Coarsening { aggregate, members, sources: Groups { offsets: all.source_ends, items: all.sources } }, coarse)
+        let (mut entries, mut sources) = (0, 0);
+        let jobs = parts.iter_mut().map(|part| {
+            let before = (entries, sources);
+            (entries, sources) = (entries + part.columns.len() as u32, sources + part.sources.len() as u32);
+            (part, before)
+        });
+        workers.map(jobs, |(part, (entries, sources))| {
+            part.row_ends.iter_mut().chain(&mut part.diagonal).for_each(|entry| *entry += entries);
+            part.source_ends.iter_mut().for_each(|source| *source += sources);
+        });
+        let joined = |start: &[u32], field: fn(&CoarseRows) -> &[u32]| {
+            workers.concat(&[start].into_iter().chain(parts.iter().map(field)).collect::<Vec<_>>())
+        };
+        let pattern = Pattern {
+            block_size: 1,
+            offsets: joined(&[0], |part| &part.row_ends),
+            columns: joined(&[], |part| &part.columns),
+            diagonal: joined(&[], |part| &part.diagonal),
+        };
+        let values = workers.concat(&parts.iter().map(|part| &part.values[..]).collect::<Vec<_>>());
+        let sources =
+            Groups { offsets: joined(&[0], |part| &part.source_ends), items: joined(&[], |part| &part.sources) };
+        (Coarsening { aggregate, members, sources }, Self { pattern: Arc::new(pattern), values })
     }
 }
 
 #[derive(Default)]
 struct CoarseRows {
     row_ends: Vec<u32>,
+    diagonal: Vec<u32>,
     columns: Vec<u32>,
     values: Vec<f64>,
     source_ends: Vec<u32>,

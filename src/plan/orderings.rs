@@ -35,7 +35,14 @@ pub(super) enum Couplings {
 }
 
 impl Tiling {
-    pub fn new(ordering: Ordering, values: &Values, shape: TileShape, workers: &Workers) -> Self {
+    /// `beside_pressure` is the unknown that a multigrid stage takes care of, if any.
+    pub fn new(
+        ordering: Ordering,
+        values: &Values,
+        shape: TileShape,
+        beside_pressure: Option<usize>,
+        workers: &Workers,
+    ) -> Self {
         let (pattern, capacity) = (values.pattern, shape.rows);
         match ordering {
             Ordering::None => Self::coupled(pattern, natural(pattern, capacity)),
@@ -43,7 +50,7 @@ impl Tiling {
                 Self::of_sets(pattern, independent_sets(ordering, pattern), capacity)
             }
             Ordering::Tiles | Ordering::Auto => {
-                let strengths = strength::strengths(values, workers);
+                let strengths = strength::strengths(values, beside_pressure, workers);
                 Self::independent(
                     tiles::grow(pattern, &strengths, capacity, workers),
                     Couplings::Inside { strengths, most_levels: shape.levels },

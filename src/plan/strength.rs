@@ -8,7 +8,10 @@ use crate::workers::{Workers, take_front};
 
 /// √|tr(Aᵢᵢ⁻¹ Aᵢⱼ Aⱼⱼ⁻¹ Aⱼᵢ)| for each entry: the share of Aᵢᵢ that eliminating j takes away,
 /// whatever the units of equations and unknowns.
-pub(super) fn strengths(values: &Values, workers: &Workers) -> Vec<f32> {
+///
+/// That overlooks transport, which goes one way only. Where multigrid takes care of the unknown
+/// `beside_pressure`, transport is what is left, so the other unknowns' own entries of Aᵢᵢ⁻¹ Aᵢⱼ are added.
+pub(super) fn strengths(values: &Values, beside_pressure: Option<usize>, workers: &Workers) -> Vec<f32> {
     // Row-major blocks read as column-major are transposed, which leaves the trace as it is.
     let (pattern, all) = (values.pattern, values.all());
     let mut inverses = vec![0.0; pattern.rows() * pattern.area()];
@@ -29,17 +32,20 @@ pub(super) fn strengths(values: &Values, workers: &Workers) -> Vec<f32> {
         pattern.jobs().map(|rows| (take_front(&mut rest, pattern.entries_of(&rows).len()), rows)),
         |(out, rows)| {
             for_block_size!(pattern.block_size, B, I => {
-            let (a, inverses) = (blocks::<f64, B>(all), blocks::<f64, B>(&inverses));
+                let (a, inverses) = (blocks::<f64, B>(all), blocks::<f64, B>(&inverses));
                 let first = pattern.offsets[rows.start] as usize;
                 for row in rows {
                     for (entry, column) in pattern.neighbours(row) {
                         if let Some(mirror) = pattern.find(column, row) {
                             let (mut there, mut back) = (inverses[row], inverses[column]);
-                        multiply::<f64, B, I>(&load_block(&a[entry]), &mut there);
-                        multiply::<f64, B, I>(&load_block(&a[mirror]), &mut back);
-                            let carried = |block: &Block<f64, B>| (0..B).filter(|&k| k != 1).map(|k| block[k][k].abs()).sum::<f64>();
- let alpha = crate::backend::gpu::knob("K_ALPHA", 0) as f64 / 100.0;
- let strength = (trace_of_product(&there, &back).abs().sqrt() + alpha * (carried(&there) + carried(&back))) as f32;
+                            multiply::<f64, B, I>(&load_block(&a[entry]), &mut there);
+                            multiply::<f64, B, I>(&load_block(&a[mirror]), &mut back);
+                            let carried = |block: &Block<f64, B>| {
+                                let others = (0..B).filter(|&k| beside_pressure.is_some_and(|pressure| k != pressure));
+                                others.map(|k| block[k][k].abs()).sum::<f64>()
+                            };
+                            let mutual = trace_of_product(&there, &back).abs().sqrt();
+                            let strength = (mutual + carried(&there) + carried(&back)) as f32;
                             out[entry - first] = if strength.is_finite() { strength } else { 0.0 };
                         }
                     }
@@ -55,7 +61,7 @@ fn trace_of_product<const B: usize>(a: &Block<f64, B>, b: &Block<f64, B>) -> f64
     (0..B).map(|i| (0..B).map(|j| a[i][j] * b[j][i]).sum::<f64>()).sum()
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(super) struct Coupling {
     pub rows: [u32; 2],
     pub strength: f32,
@@ -64,24 +70,29 @@ pub(super) struct Coupling {
 /// Strengths are ranked in this many steps, eight to a factor of two.
 const RANKS: u32 = 256;
 
-/// Each coupled pair of rows once. Equal ranks keep their natural order, and so their locality.
-pub(super) fn strongest_first(pattern: &Pattern, strengths: &[f32], workers: &Workers) -> Vec<Coupling> {
+/// Each coupled pair of rows once, if it is `wanted`. Equal ranks keep their natural order, and so their locality.
+pub(super) fn strongest_first(
+    pattern: &Pattern,
+    strengths: &[f32],
+    wanted: impl Fn(&Coupling) -> bool + Sync,
+    workers: &Workers,
+) -> Vec<Coupling> {
     let rank = |strength: f32| (2f32.to_bits() >> 20).saturating_sub(strength.to_bits() >> 20).min(RANKS - 1);
     let parts = workers.map(pattern.runs(0..pattern.rows(), 1 << 15), |rows| {
         let mut couplings = Vec::with_capacity(pattern.entries_of(&rows).len() / 2);
         for row in rows {
             for (entry, column) in pattern.neighbours(row) {
                 if column > row || (strengths[entry] == 0.0 && pattern.find(column, row).is_none()) {
-                    couplings.push(Coupling { rows: [row as u32, column as u32], strength: strengths[entry] });
+                    couplings.extend(
+                        Some(Coupling { rows: [row as u32, column as u32], strength: strengths[entry] })
+                            .filter(&wanted),
+                    );
                 }
             }
         }
         let ranked = Groups::new(RANKS as usize, couplings.iter().map(|coupling| rank(coupling.strength)).zip(0..));
         (ranked.items.iter().map(|&at| couplings[at as usize]).collect::<Vec<_>>(), ranked.offsets)
     });
-    let mut couplings = Vec::with_capacity(parts.iter().map(|part| part.0.len()).sum());
-    for rank in 0..RANKS as usize {
-        parts.iter().for_each(|(part, at)| couplings.extend(&part[at[rank] as usize..at[rank + 1] as usize]));
-    }
-    couplings
+    let of_rank = |rank: usize| parts.iter().map(move |(part, at)| &part[at[rank] as usize..at[rank + 1] as usize]);
+    workers.concat(&(0..RANKS as usize).flat_map(of_rank).collect::<Vec<_>>())
 }

@@ -10,7 +10,7 @@ use crate::workers::Workers;
 /// The cells of each tile of at most `capacity`, in natural order.
 pub(super) fn grow(pattern: &Pattern, strengths: &[f32], capacity: usize, workers: &Workers) -> Groups {
     let mut clusters = Clusters { parent: (0..pattern.rows() as u32).collect(), size: vec![1; pattern.rows()] };
-    for Coupling { rows: [a, b], .. } in strongest_first(pattern, strengths, workers) {
+    for Coupling { rows: [a, b], .. } in strongest_first(pattern, strengths, |_| true, workers) {
         clusters.join(a, b, capacity as u32);
     }
     // Best fit, since small clusters would each leave most of a workgroup idle.

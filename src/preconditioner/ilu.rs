@@ -14,14 +14,10 @@ pub(crate) struct Ilu<K: Kernels> {
 }
 
 pub(super) fn plan(recipe: &Recipe, step: &Step, shape: TileShape) -> Result<FactorPlan, InputError> {
-    let shape = TileShape {
-        rows: crate::backend::gpu::knob("K_TILE", shape.rows),
-        levels: crate::backend::gpu::knob("K_DEPTH", shape.levels as usize) as u32,
-    };
     let values = step.preconditioner_matrix.unwrap_or(step.matrix);
     let tiling = match recipe.preconditioner {
         Preconditioner::Jacobi => Tiling::diagonal(values.pattern, shape.rows),
-        _ => Tiling::new(recipe.ordering, values, shape, step.workers),
+        _ => Tiling::new(recipe.ordering, values, shape, recipe.multigrid_pressure(), step.workers),
     };
     let fill = match recipe.preconditioner {
         Preconditioner::Ilu0 | Preconditioner::ChowPatel => Fill::Pattern,

@@ -25,7 +25,7 @@ pub(crate) struct Plans {
 
 impl Plans {
     pub fn new(recipe: &Recipe, step: &Step, shape: TileShape) -> Result<Self, InputError> {
-        let pressure = recipe.pressure.filter(|_| recipe.preconditioner == Preconditioner::Cpr);
+        let pressure = recipe.multigrid_pressure();
         if pressure.is_some() {
             // Both plans read all values. Gathering them is parallel work, which must not wait for itself.
             step.matrix.all();

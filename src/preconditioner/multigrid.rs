@@ -72,8 +72,7 @@ fn visit(hierarchy: &Hierarchy, level: usize, small: Option<&Visit>, stages: &mu
     };
     let rows = hierarchy.levels[level].len();
     // Two visits to a level that barely shrinks would make the work grow with every level.
-    let twice =
-        rows >= 3 * next.len() && (level < crate::backend::gpu::knob("K_W", REVISITED_LEVELS) || rows <= SMALL_ROWS);
+    let twice = rows >= 3 * next.len() && (level < REVISITED_LEVELS || rows <= SMALL_ROWS);
     // The second visit mends what the longer correction overshoots. Without it the overshoot
     // compounds from level to level, and triples the iterations on a field with sealing faults.
     let factor = if twice { REVISITED_CORRECTION } else { 1.0 };

@@ -9,7 +9,7 @@ const OPENING_SECONDS: f64 = 0.8;
 /// No step on a GPU is shorter than this for each digit that it gains, however small the system.
 const GPU_SECONDS_FOR_A_DECADE: f64 = 2e-4;
 /// One CPU thread's time for each stored value and digit.
-const CPU_SECONDS_FOR_A_VALUE: f64 = 4e-9;
+const CPU_SECONDS_FOR_A_VALUE: f64 = 3.5e-9;
 
 pub(super) enum Placement {
     Unopened,

@@ -50,6 +50,8 @@ pub(super) struct Engine {
     pub staging: Staging,
     pub allocated_bytes: u64,
     pub profile: Profile,
+    /// Dispatches are then only set up, so that their shaders compile beside the others.
+    pub is_rehearsing: bool,
     commands: Vec<Command>,
     known_calls: FxHashMap<Call, usize>,
     new_calls: Vec<Call>,
@@ -65,6 +67,7 @@ impl Engine {
             staging: Staging::default(),
             allocated_bytes: 0,
             profile: Profile::default(),
+            is_rehearsing: false,
             commands: Vec::new(),
             known_calls: FxHashMap::default(),
             new_calls: Vec::new(),
@@ -127,6 +130,9 @@ impl Engine {
     }
 
     pub fn dispatch(&mut self, Dispatch { shader, params, reads, writes, groups, bytes }: Dispatch) {
+        if self.commands.len() >= MOST_COMMANDS {
+            self.submit();
+        }
         let call = Call {
             shader,
             params: std::array::from_fn(|index| params.get(index).map_or(0, |&param| param as u32)),
@@ -138,9 +144,8 @@ impl Engine {
             self.new_calls.push(call.clone());
             next
         });
-        self.commands.push(Command::Dispatch { call, groups: groups as u32, bytes });
-        if self.commands.len() >= MOST_COMMANDS {
-            self.submit();
+        if !self.is_rehearsing {
+            self.commands.push(Command::Dispatch { call, groups: groups as u32, bytes });
         }
     }
 
@@ -152,6 +157,11 @@ impl Engine {
     /// Zeroes the first `bytes`.
     pub fn clear(&mut self, buffer: &Buffer, bytes: usize) {
         self.commands.push(Command::Clear { buffer: buffer.clone(), bytes: bytes as u64 });
+    }
+
+    /// Whether the next submission has shaders or bindings to set up.
+    pub fn has_new_calls(&self) -> bool {
+        !self.new_calls.is_empty()
     }
 
     fn prepare_new_calls(&mut self) {
@@ -178,7 +188,7 @@ impl Engine {
     }
 
     pub fn submit(&mut self) {
-        if !self.new_calls.is_empty() {
+        if self.has_new_calls() {
             self.prepare_new_calls();
         }
         let Self { gpu, faults, staging, profile, commands, ready_calls, .. } = self;

@@ -114,13 +114,17 @@ impl Shaders {
         Ok(decode(&link.result.view()?, self.context.wide))
     }
 
-    /// Leaves the true residual in `saved`, and returns its norm.
-    async fn verify_on_device(&mut self, a: &Matrix, with_iterate: bool) -> DeviceResult<f64> {
+    /// Leaves the true residual in `saved`, and its norm in the state.
+    fn queue_true_residual(&mut self, a: &Matrix) {
         if let Verifier::Device { rhs } = &self.link.verifier {
             a.multiply(&mut self.context, Product::TrueResidual, &self.x, &self.saved, rhs);
+            self.context.norm(NORM_SCALE, &self.saved);
+            self.context.scalars(Phase::TrueNorm);
         }
-        self.context.norm(NORM_SCALE, &self.saved);
-        self.context.scalars(Phase::TrueNorm);
+    }
+
+    async fn verify_on_device(&mut self, a: &Matrix, with_iterate: bool) -> DeviceResult<f64> {
+        self.queue_true_residual(a);
         let state = self.read_result(with_iterate).await?;
         Ok(state.scalars[NORM] / state.scalars[NORM_SCALE])
     }
@@ -165,6 +169,10 @@ impl Exchange for Shaders {
 
     fn stamp(&mut self) -> DeviceResult<Stamp> {
         let (engine, stamp) = (&mut self.context.engine, Stamp::default());
+        if engine.has_new_calls() {
+            // The first step compiles all its shaders side by side, and its phases are not told apart.
+            return Ok(stamp);
+        }
         engine.submit();
         let done = Arc::clone(&stamp);
         engine.gpu.queue.on_submitted_work_done(move || _ = done.set(Instant::now()));
@@ -172,6 +180,11 @@ impl Exchange for Shaders {
     }
 
     async fn begin(&mut self, a: &mut Matrix, step: &Step<'_>, guess: Option<&[f64]>) -> DeviceResult<f64> {
+        if self.context.engine.has_new_calls() {
+            self.context.engine.is_rehearsing = true;
+            self.queue_true_residual(a);
+            self.context.engine.is_rehearsing = false;
+        }
         let rhs = match &mut self.link.verifier {
             Verifier::Host { iterate, .. } => return Ok(iterate.begin(step, guess)),
             Verifier::Device { rhs } => rhs,

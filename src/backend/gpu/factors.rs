@@ -103,7 +103,7 @@ impl Factors {
         Ok(Self {
             block_size: plan.block_size,
             is_coupled: plan.is_coupled(),
-            held: super::knob("K_HELD", held_blocks(plan, context.real)),
+            held: held_blocks(plan, context.real),
             segments,
             runs,
         })

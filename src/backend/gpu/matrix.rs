@@ -91,7 +91,7 @@ pub(super) fn row_split_for(block_size: usize, long_rows: bool) -> [usize; 2] {
         2 | 3 => (4, 2),
         _ => (8, 1),
     };
-    let (lanes, unroll) = (super::knob("K_PLANES", lanes), super::knob("K_PUNROLL", unroll));
+
     [if long_rows { 4 * lanes } else { lanes }, unroll]
 }
 

@@ -300,10 +300,3 @@ impl Kernels for Shaders {
         m.add_pressure(&mut self.context, z);
     }
 }
-
-pub(crate) fn knob(name: &'static str, default: usize) -> usize {
-    static ALL: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter(|v| v.0.starts_with("K_")).map(|v| (v.0, v.1.parse().unwrap())).collect()
-    });
-    ALL.iter().find(|v| v.0 == name).map_or(default, |v| v.1)
-}
