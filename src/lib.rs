@@ -28,6 +28,7 @@
 //! application's device, and [`Solver::solve_async`] solves without blocking.
 
 #![warn(missing_docs)]
+#![cfg_attr(target_family = "wasm", allow(dead_code, reason = "the web lacks the blocking calls that use it"))]
 
 mod backend;
 mod error;
