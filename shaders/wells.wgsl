@@ -17,7 +17,6 @@ struct Params {
 @group(0) @binding(6) var<storage, read_write> terms: array<Real>;
 
 const HEADER = 8u;
-const MOST_LANES = 32u;
 
 struct Well {
     equations: u32,
@@ -35,10 +34,22 @@ struct Well {
 
 var<workgroup> shares: array<Real, GROUP>;
 
+// Σ values[first + k · stride] t[unknown + k], four terms at a time so that their loads overlap.
+fn strided_dot(first: u32, stride: u32, unknown: u32, length: u32) -> Real {
+    var sum = Real(0);
+    for (var start = 0u; start < length; start += 4u) {
+        for (var k = 0u; k < 4u; k++) { // unrolled
+            let at = min(start + k, length - 1u);
+            sum += select(Real(0), values[first + at * stride] * t[unknown + at], start + k < length);
+        }
+    }
+    return sum;
+}
+
 // t = B x. Where the well has few unknowns, several threads share each.
 fn gather(well: Well, thread: u32) {
     let unknowns = well.segments * well.equations;
-    let lanes = clamp(GROUP / unknowns, 1u, MOST_LANES);
+    let lanes = clamp(GROUP / unknowns, 1u, 32u);
     let segment_list = well.perforation_list + 3u * well.perforations;
     for (var first = 0u; first < unknowns; first += GROUP) {
         let unknown = first + thread / lanes;
@@ -60,10 +71,8 @@ fn gather(well: Well, thread: u32) {
         shares[thread] = share;
         workgroupBarrier();
         if unknown < unknowns && thread % lanes == 0u {
-            for (var lane = 1u; lane < MOST_LANES; lane++) {
-                if lane < lanes {
-                    share += shares[thread + lane];
-                }
+            for (var lane = 1u; lane < 32u; lane++) { // unrolled
+                share += select(Real(0), shares[min(thread + lane, GROUP - 1u)], lane < lanes);
             }
             t[well.first_unknown + unknown] = share;
         }
@@ -83,9 +92,7 @@ fn solve(well: Well, thread: u32) {
             var sum = Real(0);
             for (var link = words[task + 1u]; link < words[task + 2u]; link++) {
                 let source = well.first_unknown + words[words[task + 3u] + link] * size;
-                for (var k = 0u; k < size; k++) {
-                    sum += values[link_values + (link * size + item % size) * size + k] * t[source + k];
-                }
+                sum += strided_dot(link_values + (link * size + item % size) * size, 1u, source, size);
             }
             t[well.first_unknown + words[task] * size + item % size] -= sum;
         }
@@ -101,11 +108,7 @@ fn scatter(well: Well, thread: u32) {
         let block = well.first_value + (well.perforations + at) * well.equations * B;
         let own = well.first_unknown + words[entry] * well.equations;
         let term = words[entry + 2u];
-        var sum = Real(0);
-        for (var k = 0u; k < well.equations; k++) {
-            sum += values[block + k * B + item % B] * t[own + k];
-        }
-        terms[term * B + item % B] = sum;
+        terms[term * B + item % B] = strided_dot(block + item % B, B, own, well.equations);
     }
 }
 

@@ -123,8 +123,12 @@ impl<'a> Refinement<'a> {
         }
     }
 
+    pub fn halves_left(&self) -> u32 {
+        self.max_halves.saturating_sub(self.halves)
+    }
+
     pub fn is_spent(&self) -> bool {
-        self.halves >= self.max_halves
+        self.halves_left() == 0
     }
 
     /// Leaves the best iterate in the caller's array.

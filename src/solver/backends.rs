@@ -139,14 +139,21 @@ impl Backends {
             return ready.iterate(run, step, refinement, Build::Keep, times).await;
         }
         let allowance = run.shortcut.filter(|_| reuse == Reuse::Nothing).and_then(|_| ready.shortcut.allowance());
+        // A trial must leave CPR most of a tight iteration limit.
+        let allowance = allowance.filter(|&halves| refinement.halves_left() / 3 >= halves);
         if let Some(halves) = allowance {
             let status = ready.iterate(run, step, refinement, Build::Smoother { halves }, times).await?;
+            match status {
+                Status::Converged => {
+                    ready.shortcut.succeeded();
+                    ready.drift.record_other(0);
+                }
+                Status::Cancelled => {}
+                _ => ready.shortcut.failed(),
+            }
             if matches!(status, Status::Converged | Status::Cancelled) || refinement.is_spent() {
-                ready.shortcut.succeeded();
-                ready.drift.record_other(0);
                 return Ok(status);
             }
-            ready.shortcut.failed();
         }
         let status = ready.iterate(run, step, refinement, Build::Whole, times).await?;
         let is_plain = allowance.is_none() && !run.is_rescue && refinement.halves > 0;

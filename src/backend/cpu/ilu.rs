@@ -34,7 +34,10 @@ impl<S: Real> Factors<S> {
     pub(super) fn new(plan: &Arc<FactorPlan>) -> Self {
         let tiles = plan.tiles.iter().filter(|_| !plan.is_coupled());
         let local = |tile: &Tile| {
-            tile.links.iter().map(|link| link.map(|at| (at as usize - tile.first_row) as u16)).collect::<Vec<_>>()
+            tile.links
+                .iter()
+                .map(|link| link.map(|at| u16::try_from(at as usize - tile.first_row).expect("a tile is small")))
+                .collect::<Vec<_>>()
         };
         Self {
             plan: Arc::clone(plan),
