@@ -52,8 +52,8 @@ fn invert(block: Block) -> Block {
         }
         right[r * B + r] = scale;
     }
-    for (var k = 0u; k < B; k++) { // unrolled
-        for (var r = 0u; r < B; r++) { // unrolled
+    for (var k = 0u; k < B; k++) { // unrolled if B <= 4
+        for (var r = 0u; r < B; r++) { // unrolled if B <= 4
             let exchange = r > k && abs(left[r * B + k]) > abs(left[k * B + k]);
             for (var c = 0u; c < B; c++) { // unrolled
                 let above = vec2(left[k * B + c], right[k * B + c]);
@@ -70,7 +70,7 @@ fn invert(block: Block) -> Block {
             left[k * B + c] *= reciprocal;
             right[k * B + c] *= reciprocal;
         }
-        for (var r = 0u; r < B; r++) { // unrolled
+        for (var r = 0u; r < B; r++) { // unrolled if B <= 4
             if r != k {
                 let factor = left[r * B + k];
                 for (var c = 0u; c < B; c++) { // unrolled

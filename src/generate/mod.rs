@@ -14,9 +14,9 @@ mod state;
 
 use self::grid::Grid;
 use self::state::State;
+use crate::MAX_BLOCK_SIZE;
 use crate::OwnedMatrix;
 
-const MAX_BLOCK_SIZE: usize = 6;
 /// Keeps block offsets within `u32`, and the values within the address space.
 const MAX_CELLS: usize = if usize::BITS > 32 { 100_000_000 } else { 1_000_000 };
 

@@ -1,10 +1,9 @@
 //! Bounds that keep a small file from claiming much memory, and the shapes that a file may have.
 
+pub(super) use crate::MAX_BLOCK_SIZE;
 use std::io;
 
 use bytemuck::Zeroable;
-
-pub(super) const MAX_BLOCK_SIZE: usize = 6;
 
 /// Rows cost memory even where the file spends no bytes on them.
 const MAX_EMPTY_MATRIX_ROWS: u64 = 1 << 20;

@@ -4,6 +4,8 @@
 //! to get there: NVIDIA's leaves `f64` blocks in memory, which makes the product twenty times slower.
 
 const MARK: &str = "++) { // unrolled";
+/// For a loop around so much code that large blocks would take a compiler minutes.
+const MARK_IF_SMALL: &str = "++) { // unrolled if B <= 4";
 
 /// `constant` gives the value of a loop's bound that is not a literal.
 pub(super) fn unroll(text: &str, constant: &dyn Fn(&str) -> usize) -> String {
@@ -15,7 +17,7 @@ pub(super) fn unroll(text: &str, constant: &dyn Fn(&str) -> usize) -> String {
 fn write_lines(mut lines: &[&str], constant: &dyn Fn(&str) -> usize, out: &mut String) {
     while let Some((line, rest)) = lines.split_first() {
         lines = rest;
-        if !line.ends_with(MARK) {
+        if !(line.ends_with(MARK) || (line.ends_with(MARK_IF_SMALL) && constant("B") <= 4)) {
             out.extend([line.trim_start(), "\n"]);
             continue;
         }
