@@ -180,3 +180,29 @@ fn the_callers_cpr_weights_are_used() {
         assert!((summed - negated).abs() <= 0.5 && 1.5 * summed < none, "{}: {summed}, {negated}, {none}", target.name);
     }
 }
+
+#[test]
+fn auto_finds_a_pressure_that_the_first_step_hid() {
+    let (matrix, b) = reservoir([20, 20, 8], 1);
+    let mut stored = matrix.clone();
+    let largest = matrix.values.iter().fold(0.0, |a, b| b.max(a));
+    stored.values.iter_mut().filter(|value| **value > 0.0).for_each(|diagonal| *diagonal += largest);
+    let mut solver = default_targets()[0].solver(|_| ());
+    let chosen =
+        [&stored, &matrix, &matrix].map(|matrix| solve_checked(&mut solver, matrix, &b, "pressure").1.preconditioner);
+    assert_eq!(chosen, [Preconditioner::Dilu, Preconditioner::Dilu, Preconditioner::Cpr]);
+}
+
+#[test]
+fn auto_leaves_a_slow_cpr_in_time() {
+    let (mut matrix, mut b) = reservoir([20, 20, 8], 3);
+    let mut random = fastrand::Rng::with_seed(2);
+    // Equations in random units no longer add up to a balance over an aggregate.
+    for (ends, b) in matrix.row_offsets.windows(2).zip(b.chunks_exact_mut(3)) {
+        let scale = 10f64.powf(4.0 * random.f64() - 2.0);
+        matrix.values[ends[0] as usize * 9..ends[1] as usize * 9].iter_mut().chain(b).for_each(|value| *value *= scale);
+    }
+    let mut solver = default_targets()[0].solver(|options| options.max_iterations = 150);
+    let (_, report) = solve_checked(&mut solver, &matrix, &b, "scaled rows");
+    assert_eq!((report.preconditioner, report.fallbacks.len()), (Preconditioner::Ilu0, 1));
+}

@@ -185,3 +185,30 @@ fn a_bad_well_is_named_and_the_solver_stays_usable() {
         solve_checked(&mut solver, &matrix, &[1.0; 3], message);
     }
 }
+
+/// Wells at a fixed rate cancel their own large terms on the diagonal, but for the differences
+/// between their cells' pressures.
+#[test]
+fn cpr_copes_with_strong_rate_controlled_wells() {
+    let cells: Vec<Vec<u32>> = (0..4).map(|well| (5..35).map(|y| y * 40 + 4 + 10 * well).collect()).collect();
+    let index = |cell: u32| if cells.iter().any(|well| well.contains(&cell)) { 100.0 } else { 0.0 };
+    let row = |i: u32| {
+        let sides =
+            [(i % 40 >= 1, i.wrapping_sub(1)), (i % 40 < 39, i + 1), (i >= 40, i.wrapping_sub(40)), (i < 1560, i + 40)];
+        let others: Vec<_> = sides.into_iter().filter(|side| side.0).map(|(_, j)| (j, vec![-1.0])).collect();
+        [(i, vec![others.len() as f64 + 1e-3 + index(i)])].into_iter().chain(others).collect()
+    };
+    let (matrix, b) = (from_rows(1, (0..1600).map(row)), random_values(&mut fastrand::Rng::with_seed(1), 1600));
+    let wells: Vec<_> =
+        cells.iter().map(|cells| Well::standard(cells, &[-100.0; 30], &[-100.0; 30], &[3000.0])).collect();
+    for target in &default_targets()[..2] {
+        let iterations = |solver: &mut Solver, wells| {
+            solver.solve(System::new(matrix.view().unwrap()).wells(wells), &b, &mut b.clone()).unwrap().iterations
+        };
+        let known = iterations(&mut target.solver(|_| ()), &wells[..]);
+        let mut solver = target.solver(|_| ());
+        iterations(&mut solver, &[]);
+        let opened_later = iterations(&mut solver, &wells[..]);
+        assert!(known <= 20.0 && opened_later <= 60.0, "{}: {known} and {opened_later}", target.name);
+    }
+}

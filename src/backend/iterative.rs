@@ -133,7 +133,7 @@ impl<K: Exchange> Backend for Iterative<K> {
             let scale = unit_scale(r.iter().fold(0.0, |largest, value| value.abs().max(largest)));
             k.resume();
             k.load_vector(self.method.residual(), r, scale).await?;
-            self.preconditioner.apply(k, self.method.residual(), preconditioned);
+            self.preconditioner.apply(k, &mut self.matrix, self.method.residual(), preconditioned);
             k.read_vector(preconditioned, z, self.factorised_scale / scale).await
         })
     }

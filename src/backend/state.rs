@@ -32,6 +32,8 @@ named! {
     OMEGA = 11;
     BETA = 12;
     ONE = 13;
+    ZERO = 14;
+    MINUS_ONE = 15;
     /// A ring with the norm after each step.
     HISTORY = 16;
     HISTORY_LENGTH = 48;
@@ -124,6 +126,9 @@ impl State {
 
 impl Default for State {
     fn default() -> Self {
-        Self { control: Control::default(), scalars: std::array::from_fn(|index| f64::from(index == ONE)) }
+        Self {
+            control: Control::default(),
+            scalars: std::array::from_fn(|index| f64::from(index == ONE) - f64::from(index == MINUS_ONE)),
+        }
     }
 }

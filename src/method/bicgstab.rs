@@ -35,13 +35,13 @@ impl<K: Kernels> Bicgstab<K> {
             if half > 0 {
                 k.custom(p, v, r);
             }
-            preconditioner.apply(k, p, z);
+            preconditioner.apply(k, matrix, p, z);
             k.product(matrix, z, v, shadow);
             k.scalars(Phase::Alpha);
             k.bicgstab_update(ALPHA, z, v, r, shadow);
             k.scalars(Phase::HalfStep);
         } else {
-            preconditioner.apply(k, r, z);
+            preconditioner.apply(k, matrix, r, z);
             k.product(matrix, z, t, r);
             k.scalars(Phase::Omega);
             k.bicgstab_update(OMEGA, z, t, r, shadow);

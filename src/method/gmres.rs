@@ -26,7 +26,7 @@ impl<K: Kernels> Gmres<K> {
             k.scalars(Phase::Start);
         }
         k.scale(BETA, w, &mut basis[j]);
-        operators.preconditioner.apply(k, &basis[j], &mut directions[j]);
+        operators.preconditioner.apply(k, operators.matrix, &basis[j], &mut directions[j]);
         k.product(operators.matrix, &directions[j], w, &basis[0]);
         for (i, v) in basis[..=j].iter().enumerate() {
             if i > 0 {

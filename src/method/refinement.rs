@@ -19,6 +19,8 @@ pub(crate) struct Refinement<'a> {
     pub norm: f64,
     pub first_norm: Option<f64>,
     pub halves: u32,
+    /// The last run was ended for its pace.
+    pub was_too_slow: bool,
     target: f64,
     min_halves: u32,
     max_halves: u32,
@@ -27,6 +29,26 @@ pub(crate) struct Refinement<'a> {
 
 /// A pass may raise the residual and the next one more than make up for it, but not for long.
 const MOST_FRUITLESS_PASSES: u32 = 3;
+
+/// A run keeps pace while its rate so far would finish within this share of the iterations left.
+const PACE: f64 = 0.4;
+/// The half iterations before that is first asked.
+const FIRST_JUDGEMENT: u32 = 60;
+
+/// How long one way of solving may try.
+#[derive(Clone, Copy)]
+pub(crate) struct Effort {
+    /// Half iterations without a new best residual.
+    pub patience: u32,
+    /// Half iterations in all.
+    pub allowance: u32,
+    /// Give up in time to leave another way its chance.
+    pub must_keep_pace: bool,
+}
+
+impl Effort {
+    pub const UNLIMITED: Self = Self { patience: u32::MAX, allowance: u32::MAX, must_keep_pace: false };
+}
 
 impl<'a> Refinement<'a> {
     pub fn new(
@@ -43,6 +65,7 @@ impl<'a> Refinement<'a> {
             norm: f64::INFINITY,
             first_norm: None,
             halves: 0,
+            was_too_slow: false,
             target,
             min_halves,
             max_halves,
@@ -62,16 +85,12 @@ impl<'a> Refinement<'a> {
         Ok(())
     }
 
-    /// A pass gives up after `patience` half iterations without a new best residual. This call
-    /// may spend `allowance` of the half iterations that are left.
-    pub async fn run(
-        &mut self,
-        backend: &mut dyn Backend,
-        step: &Step<'_>,
-        patience: u32,
-        allowance: u32,
-    ) -> DeviceResult<Status> {
+    pub async fn run(&mut self, backend: &mut dyn Backend, step: &Step<'_>, effort: Effort) -> DeviceResult<Status> {
+        let Effort { patience, allowance, must_keep_pace } = effort;
         let mut limit = self.max_halves.min(self.halves.saturating_add(allowance));
+        let (first_half, first_norm, mut lowest) = (self.halves, self.norm, self.norm);
+        let (available, needed) = (f64::from(self.halves_left()), (first_norm / self.target).ln().min(36.0));
+        self.was_too_slow = false;
         let (mut current, mut fruitless, mut target) = (self.norm, 0, self.target);
         let mut stop = Stop::Running;
         loop {
@@ -94,11 +113,20 @@ impl<'a> Refinement<'a> {
             let done = self.halves;
             let (min_halves, max_halves) = (self.min_halves.saturating_sub(done), limit - done);
             let goal = Goal { norm: current, target, min_halves, max_halves, patience };
-            let mut observer = |halves, norm| (self.listener)(done + halves, norm);
+            let mut is_cancelled = false;
+            let mut observer = |halves, norm: f64| {
+                lowest = lowest.min(norm);
+                let (spent, gained) = (done + halves - first_half, (first_norm / lowest).ln());
+                let is_behind = f64::from(spent) * needed > PACE * available * gained;
+                self.was_too_slow |= must_keep_pace && spent >= FIRST_JUDGEMENT && is_behind;
+                is_cancelled |= !(self.listener)(done + halves, norm);
+                !is_cancelled && !self.was_too_slow
+            };
             let pass = backend.pass(step, goal, &mut observer).await?;
             // A pass that ends where it began would only be repeated.
             let is_stuck = pass.norm == current;
-            (current, stop) = (pass.norm, pass.stop);
+            (current, stop) =
+                (pass.norm, if pass.stop == Stop::Cancelled && !is_cancelled { Stop::Stalled } else { pass.stop });
             self.halves += pass.halves;
             if pass.halves == 0 && stop == Stop::Limit {
                 // Half an iteration is left, and this method takes whole ones.

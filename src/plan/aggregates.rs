@@ -17,6 +17,9 @@ const WEAK: f32 = 0.25;
 /// A row is left out if its couplings add up to less than this share of its diagonal.
 const DOMINATED: f64 = 0.1;
 
+/// A perforated row is tied to its well if its row sum is over this share of its diagonal.
+const TIED: f64 = 0.2;
+
 /// A scalar matrix in difference form: each diagonal entry holds its row's sum.
 pub(super) struct Graph {
     pub pattern: Arc<Pattern>,
@@ -32,25 +35,26 @@ pub(crate) struct Coarsening {
 }
 
 impl Graph {
-    /// `None` if the matrix does not shrink.
-    pub fn coarsen(&self, workers: &Workers) -> Option<(Coarsening, Self)> {
+    /// `None` if the matrix does not shrink. `wells` are the rows that each well perforates.
+    pub fn coarsen(&self, wells: &[Vec<u32>], workers: &Workers) -> Option<(Coarsening, Self)> {
         let diagonal = |row: usize| {
             let own = self.values[self.pattern.diagonal[row] as usize];
             self.pattern.neighbours(row).fold(own, |sum, (entry, _)| sum - self.values[entry]).abs()
         };
         let diagonals: Vec<f64> =
             workers.map(self.pattern.jobs(), |rows| rows.map(diagonal).collect::<Vec<_>>()).concat();
-        let (pairs, paired) = self.merged(self.matching(&diagonals, true, workers), workers);
+        let (pairs, paired) = self.merged(self.matching(&diagonals, Some(wells), workers), workers);
         // Measured against the fine diagonals, so that the second pass sees what the smoother will.
         let sums = |rows: &[u32]| rows.iter().map(|&row| diagonals[row as usize]).sum();
-        let second = paired.matching(&pairs.members.iter().map(sums).collect::<Vec<_>>(), false, workers);
+        let second = paired.matching(&pairs.members.iter().map(sums).collect::<Vec<_>>(), None, workers);
         let both = pairs.aggregate.iter().map(|&pair| second.get(pair as usize).copied().unwrap_or(NO_AGGREGATE));
         let (coarsening, coarse) = self.merged(both.collect(), workers);
         (1..=self.pattern.rows() * 2 / 3).contains(&coarse.pattern.rows()).then_some((coarsening, coarse))
     }
 
-    /// Pairs, and then a third member for those that an unmatched row leans on.
-    fn matching(&self, diagonals: &[f64], may_leave_out: bool, workers: &Workers) -> Vec<u32> {
+    /// Pairs, and then a third member for those that an unmatched row leans on. Only the first
+    /// pass, which has `wells`, leaves rows out.
+    fn matching(&self, diagonals: &[f64], wells: Option<&[Vec<u32>]>, workers: &Workers) -> Vec<u32> {
         let (pattern, rows) = (&*self.pattern, self.pattern.rows());
         let (mut strengths, mut strongest) = (vec![0f32; pattern.columns.len()], vec![0f32; rows]);
         let (mut all_strengths, mut all_strongest) = (&mut strengths[..], &mut strongest[..]);
@@ -73,11 +77,27 @@ impl Graph {
                     *strongest = strongest.max(strengths[entry - first]);
                     total += self.values[entry].abs();
                 }
-                if may_leave_out && total <= DOMINATED * diagonals[row] {
+                if wells.is_some() && total <= DOMINATED * diagonals[row] {
                     *strongest = f32::NAN;
                 }
             }
         });
+        let mut leader = vec![NO_AGGREGATE; rows];
+        // A well ties its cells' pressures together, by couplings that are not in the pattern. With
+        // those cells in one aggregate, lumping the well on the diagonal is the exact Galerkin product.
+        for cells in wells.into_iter().flatten() {
+            let is_tied = |&cell: &usize| self.values[pattern.diagonal[cell] as usize] > TIED * diagonals[cell];
+            let tied: Vec<usize> = cells
+                .iter()
+                .map(|&cell| cell as usize)
+                .filter(|cell| is_tied(cell) && leader[*cell] == NO_AGGREGATE)
+                .collect();
+            for &cell in &tied {
+                leader[cell] = tied[0] as u32;
+                // `max` passes over the NaN that would leave the row out.
+                strongest[cell] = strongest[cell].max(0.0);
+            }
+        }
         let takes_part = |row: u32| !strongest[row as usize].is_nan();
         let wanted = |&Coupling { rows: [a, b], strength }: &Coupling| {
             strength > 0.0
@@ -86,7 +106,6 @@ impl Graph {
                 && strength >= WEAK * strongest[a as usize].min(strongest[b as usize])
         };
         let couplings = strongest_first(pattern, &strengths, wanted, workers);
-        let mut leader = vec![NO_AGGREGATE; rows];
         for coupling in &couplings {
             let [a, b] = coupling.rows.map(|row| row as usize);
             if leader[a] == NO_AGGREGATE && leader[b] == NO_AGGREGATE {

@@ -1,10 +1,12 @@
 //! Constrained pressure residual (Wallis, 1983): multigrid on the pressure, then the block smoother
 //! on what is left.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::ilu::Ilu;
 use super::multigrid::Cycle;
+use crate::backend::state::{MINUS_ONE, ONE, ZERO};
 use crate::backend::{DeviceResult, Exchange, Kernels, Step};
 use crate::matrix::residual::norm;
 use crate::matrix::rounding::unit_scale;
@@ -13,6 +15,9 @@ use crate::plan::Hierarchy;
 pub(crate) struct PressureStage<K: Kernels> {
     multigrid: K::Multigrid,
     pressure: usize,
+    planned_wells: HashSet<Vec<u32>>,
+    /// Some well was not there when the aggregates were found.
+    has_new_wells: bool,
     /// One for each pressure and zero elsewhere, once it is written.
     unit_pressure: Option<K::Vector>,
     /// The operator's pressure row sums during an update, and the residual that is left during an application.
@@ -21,10 +26,19 @@ pub(crate) struct PressureStage<K: Kernels> {
 }
 
 impl<K: Exchange> PressureStage<K> {
-    pub(super) fn new(k: &mut K, hierarchy: Hierarchy) -> DeviceResult<Self> {
+    pub(super) fn new(k: &mut K, mut hierarchy: Hierarchy) -> DeviceResult<Self> {
+        let planned_wells = std::mem::take(&mut hierarchy.wells);
         let (cycle, length, pressure) = (Cycle::new(&hierarchy), hierarchy.cells.unknowns(), hierarchy.pressure);
         let multigrid = k.multigrid(&Arc::new(hierarchy), &cycle)?;
-        Ok(Self { multigrid, pressure, unit_pressure: None, scratch: k.vector(length)?, weights: k.vector(length)? })
+        Ok(Self {
+            multigrid,
+            pressure,
+            planned_wells,
+            has_new_wells: false,
+            unit_pressure: None,
+            scratch: k.vector(length)?,
+            weights: k.vector(length)?,
+        })
     }
 
     pub(super) async fn update(&mut self, k: &mut K, a: &mut K::Matrix, step: &Step<'_>) -> DeviceResult<()> {
@@ -42,7 +56,8 @@ impl<K: Exchange> PressureStage<K> {
             k.load_vector(&mut self.weights, weights, unit_scale(typical)).await?;
         }
         // The wells enter the pressure system here, lumped on its diagonal. That is exact for a
-        // pressure that is constant along a well, which is what the coarse levels are there to find.
+        // pressure that is constant along a well, as the aggregates make it for the wells they know.
+        self.has_new_wells = step.wells.wells.iter().any(|well| !self.planned_wells.contains(&well.cells()));
         k.product(a, unit_pressure, &mut self.scratch, unit_pressure);
         k.refresh_multigrid(&mut self.multigrid, a, &self.scratch, &mut self.weights, step.weights.is_some());
         Ok(())
@@ -51,10 +66,21 @@ impl<K: Exchange> PressureStage<K> {
 
 impl<K: Kernels> PressureStage<K> {
     /// z = p + M⁻¹ (r − A p), where p is the cycle's pressure correction.
-    pub(super) fn apply(&mut self, k: &mut K, smoother: &Ilu<K>, r: &K::Vector, z: &mut K::Vector) {
+    pub(super) fn apply(&mut self, k: &mut K, a: &mut K::Matrix, smoother: &Ilu<K>, r: &K::Vector, z: &mut K::Vector) {
         k.pressure_cycle(&mut self.multigrid, &self.weights, r);
-        k.pressure_residual(&self.multigrid, r, &mut self.scratch);
-        k.ilu_apply(&smoother.factors, &self.scratch, z);
+        if self.has_new_wells {
+            // p varies along such a well, and the smoother must see the residual that this leaves.
+            k.scale(ZERO, r, z);
+            k.add_pressure(&self.multigrid, z);
+            k.product(a, z, &mut self.scratch, r);
+            k.scale(MINUS_ONE, &self.scratch, z);
+            k.axpy(ONE, r, z);
+            k.ilu_apply(&smoother.factors, z, &mut self.scratch);
+            k.copy(&self.scratch, z);
+        } else {
+            k.pressure_residual(&self.multigrid, r, &mut self.scratch);
+            k.ilu_apply(&smoother.factors, &self.scratch, z);
+        }
         k.add_pressure(&self.multigrid, z);
     }
 }

@@ -32,7 +32,7 @@ impl Plans {
         }
         let (factors, hierarchy) = step.workers.join(
             || (recipe.preconditioner != Preconditioner::None).then(|| ilu::plan(recipe, step, shape)),
-            || pressure.map(|pressure| Hierarchy::new(step.matrix, pressure, step.weights, step.workers)),
+            || pressure.map(|pressure| Hierarchy::new(step.matrix, pressure, step.weights, step.wells, step.workers)),
         );
         // A matrix that does not coarsen is left to the smoother.
         Ok(Self {
@@ -73,11 +73,11 @@ impl<K: Exchange> Built<K> {
 
 impl<K: Kernels> Built<K> {
     /// z = M⁻¹ r.
-    pub fn apply(&mut self, k: &mut K, r: &K::Vector, z: &mut K::Vector) {
+    pub fn apply(&mut self, k: &mut K, a: &mut K::Matrix, r: &K::Vector, z: &mut K::Vector) {
         match (&self.smoother, self.pressure.as_mut().filter(|_| !self.skips_pressure)) {
             (None, _) => k.copy(r, z),
             (Some(smoother), None) => k.ilu_apply(&smoother.factors, r, z),
-            (Some(smoother), Some(pressure)) => pressure.apply(k, smoother, r, z),
+            (Some(smoother), Some(pressure)) => pressure.apply(k, a, smoother, r, z),
         }
     }
 }

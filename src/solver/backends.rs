@@ -7,7 +7,7 @@ use super::drift::Drift;
 use super::shortcut::Shortcut;
 use crate::backend::fpga::Fpga;
 use crate::backend::{self, Account, Backend, Step};
-use crate::method::refinement::Refinement;
+use crate::method::refinement::{Effort, Refinement};
 use crate::workers::Workers;
 use crate::{Gpu, Ordering, Phase, Preconditioner, Result, Status, Times};
 
@@ -49,8 +49,7 @@ pub(super) struct Run<'a> {
     pub gpu: Option<&'a Gpu>,
     pub fpga: Option<&'a Fpga>,
     pub reuse: Reuse,
-    /// Half iterations without a new best residual after which to give up.
-    pub patience: u32,
+    pub effort: Effort,
     /// The digits to gain, if `auto` chose CPR and so may also try without.
     pub shortcut: Option<f64>,
 }
@@ -197,7 +196,7 @@ impl Ready {
         self.holds = Reuse::Everything;
         refinement.begin(backend, step).await?;
         let allowance = if let Build::Smoother { halves } = build { halves } else { u32::MAX };
-        let status = refinement.run(backend, step, run.patience, allowance).await?;
+        let status = refinement.run(backend, step, Effort { allowance, ..run.effort }).await?;
 
         let factorised = stamp.as_ref().and_then(|stamp| stamp.get()).copied().unwrap_or(start);
         if stamp.is_some() {

@@ -33,6 +33,13 @@ impl Choice {
         Self { pressure: (index, share < PRESSURE_SHARE), detour: (0, 0), rescued_by: 0, cpr_fits: true }
     }
 
+    /// In a simulation's first, short time steps storage outweighs flow, and hides the pressure.
+    pub fn look_for_a_pressure(&mut self, values: &Values) {
+        if !self.pressure.1 {
+            self.pressure = Self::new(values).pressure;
+        }
+    }
+
     /// The first choice, and then ever sturdier ones, as far as the options leave room for them.
     pub fn attempts(&self, options: &Options, values: &Values, gpu: Option<&Gpu>) -> Result<Vec<Attempt>, InputError> {
         let block_size = values.pattern.block_size;
@@ -82,6 +89,7 @@ impl Choice {
             attempt(Method::Bicgstab, Preconditioner::Ilu0, Ordering::Levels, Precision::Double),
             attempt(Method::Gmres, Preconditioner::Ilu0, Ordering::Levels, Precision::Double),
             attempt(Method::Gmres, Preconditioner::None, Ordering::None, Precision::Double),
+            attempt(Method::Bicgstab, Preconditioner::None, Ordering::None, Precision::Double),
         ];
         attempts.dedup();
         Ok(attempts)

@@ -8,7 +8,7 @@ use super::backends::{Backends, Reuse, Run};
 use super::choice::Attempt;
 use crate::backend::fpga::Fpga;
 use crate::backend::{DeviceResult, Recipe, Step};
-use crate::method::refinement::Refinement;
+use crate::method::refinement::{Effort, Refinement};
 use crate::{
     BackendKind, Error, InputError, Method, Options, Ordering, Phase, Place, Precision, Preconditioner, Result, Status,
     Times,
@@ -108,8 +108,15 @@ impl<'a> FpgaAttempt<'a> {
             pressure: None,
         };
         let attempt = Attempt { on_gpu: false, recipe };
-        let run =
-            Run { attempt, is_rescue: false, gpu: None, fpga: Some(fpga), reuse, patience: u32::MAX, shortcut: None };
+        let run = Run {
+            attempt,
+            is_rescue: false,
+            gpu: None,
+            fpga: Some(fpga),
+            reuse,
+            effort: Effort::UNLIMITED,
+            shortcut: None,
+        };
         let status = backends.run(&run, step, refinement, times).await;
         let account = backends.take_fpga_account();
         account.times.iter().for_each(|(phase, time)| times.add(phase, time));

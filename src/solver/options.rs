@@ -115,7 +115,7 @@ pub struct Options {
     pub absolute_tolerance: f64,
     /// Whole iterations, over all restarts. The default is 1000.
     pub max_iterations: u32,
-    /// Iterate at least this often, unless the residual vanishes. The default is 0.
+    /// Iterate at least this often, unless the residual vanishes or stops falling. The default is 0.
     pub min_iterations: u32,
     /// Chow–Patel's sweeps. The default is 6.
     pub sweeps: u32,

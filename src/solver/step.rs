@@ -17,15 +17,18 @@ use crate::logging::{ITERATION, PHASE, SOLVE};
 use crate::matrix::Values;
 use crate::matrix::residual::norm;
 use crate::matrix::wells::WellSet;
-use crate::method::refinement::Refinement;
+use crate::method::refinement::{Effort, Refinement};
 use crate::workers::Workers;
 use crate::{
-    BackendKind, DeviceError, Error, Gpu, InputError, Options, Phase, Place, Preconditioner, Progress, Report, Result,
-    Status, Times,
+    BackendKind, DeviceError, Error, Gpu, InputError, Method, Options, Phase, Place, Preconditioner, Progress, Report,
+    Result, Status, Times,
 };
 
 /// Half iterations without a new best residual after which a sturdier attempt takes over.
 const PATIENCE: u32 = 150;
+
+/// A step that takes more may have become one for CPR.
+const MANY_HALVES: u32 = 40;
 
 impl Solver {
     /// Boxed, so that it is compiled here and not again in each caller's crate.
@@ -208,11 +211,18 @@ impl Attempts<'_> {
         let mut index = first;
         loop {
             let (mut attempt, is_last) = (attempts[index], index + 1 == attempts.len());
-            let patience = if is_last && reuse != Reuse::Preconditioner { u32::MAX } else { PATIENCE };
             let cpr_is_optional =
                 options.preconditioner == Preconditioner::Auto && attempt.recipe.preconditioner == Preconditioner::Cpr;
             let shortcut = (cpr_is_optional && index == 0 && options.min_iterations <= 1).then(|| options.decades());
-            let run = Run { attempt, is_rescue: index > 0, gpu: gpu.as_ref(), fpga: None, reuse, patience, shortcut };
+            let effort = if is_last && reuse != Reuse::Preconditioner {
+                Effort::UNLIMITED
+            } else {
+                // ILU may be slow and still the best there is. CPR and GMRES are quick or of no use.
+                let must_keep_pace =
+                    cpr_is_optional || (options.method == Method::Auto && attempt.recipe.method == Method::Gmres);
+                Effort { patience: PATIENCE, must_keep_pace, ..Effort::UNLIMITED }
+            };
+            let run = Run { attempt, is_rescue: index > 0, gpu: gpu.as_ref(), fpga: None, reuse, effort, shortcut };
             let status = match self.backends.run(&run, step, refinement, self.times).await {
                 // The pressure system is not split over buffers, as the matrix and its factors are.
                 Err(Error::Device(DeviceError::Unsupported(_))) if attempt.on_gpu && cpr_is_optional => {
@@ -229,7 +239,7 @@ impl Attempts<'_> {
                     continue;
                 }
                 // This rescue is past a limit of its own, and the next may not be.
-                Err(Error::Input(InputError::TooLarge { .. })) if index > 0 && !is_last => Status::Stalled,
+                Err(Error::Input(InputError::TooLarge { .. })) if index > 0 => Status::Stalled,
                 status => status?,
             };
             if (status != Status::Converged || refinement.halves == 0)
@@ -247,7 +257,10 @@ impl Attempts<'_> {
                     reuse = Reuse::Nothing;
                 }
                 Status::Stalled | Status::Breakdown if !is_last => {
-                    index += 1;
+                    // More precision does not make a slow CPR quick.
+                    let is_same = |next: &Attempt| next.recipe.preconditioner == Preconditioner::Cpr;
+                    index +=
+                        1 + usize::from(refinement.was_too_slow && cpr_is_optional && is_same(&attempts[index + 1]));
                     let Attempt { on_gpu, recipe } = attempts[index];
                     let (method, preconditioner, precision) = (recipe.method, recipe.preconditioner, recipe.precision);
                     let (place, done) = (if on_gpu { "GPU" } else { "CPU" }, f64::from(refinement.halves) / 2.0);
@@ -258,6 +271,9 @@ impl Attempts<'_> {
                         known.converged(first, index)
                     } else {
                         known.failed()
+                    }
+                    if refinement.halves > MANY_HALVES {
+                        known.look_for_a_pressure(step.matrix);
                     }
                     if index == 0 && self.backends.took_shortcut() {
                         attempt.recipe.preconditioner = Preconditioner::Dilu;

@@ -100,7 +100,7 @@ async fn run_kernels<K: Twin>(
         let plans = Plans::new(&recipe, step, TileShape { rows: 100, levels: 8 }).unwrap();
         let mut built = Built::new(k, &recipe, plans).unwrap();
         built.update(k, &mut a, None, step).await.unwrap();
-        built.apply(k, &y, &mut z);
+        built.apply(k, &mut a, &y, &mut z);
         note(&format!("{preconditioner} in {ordering}"), k.read(&z));
     }
     k.advance(BETA, &w);

@@ -61,6 +61,10 @@ impl WellSet {
 }
 
 impl PreparedWell {
+    pub fn cells(&self) -> Vec<u32> {
+        self.perforations.iter().map(|&[_, cell]| cell).collect()
+    }
+
     /// Appends the terms of CᵀD⁻¹B x, for each perforation in turn.
     pub fn apply<T: Real>(&self, size: usize, x: &[T], terms: &mut Vec<f64>) {
         let area = self.equations * size;
