@@ -182,3 +182,25 @@ fn real_systems_are_read() {
         assert_eq!(io::read_matrix(system.matrix, None).unwrap().rows(), io::read_vector(system.rhs).unwrap().len());
     }
 }
+
+#[test]
+fn written_wells_give_the_same_solution_bit_for_bit() {
+    use krylith::{BackendKind, Options, SegmentMatrix, Solver, System, Well};
+    let (matrix, rhs) = Reservoir::new([3, 2, 2], 2, 1).unwrap().system(0);
+    let (b, c) = ([0.1, 1.0 / 3.0, 0.2, 1e-7], [1e-4, 2e-5, 3e-4, 1e-4 / 7.0]);
+    let wells = [
+        Well::standard(&[7, 2], &b, &c, &[0.7]),
+        Well::with_inverse(&[2u64], &b, &c, &[1.0, 0.25, 0.0, 2.0]),
+        Well::multisegment(&[0, 5], &[1, 0], &b, &c, SegmentMatrix::new(1, &[0, 2, 3], &[0, 1, 1], &[2.0, 0.5, 3.0])),
+        Well::standard(&[4], &[], &[], &[]),
+    ];
+    let solution = |wells: &[Well]| {
+        let mut solver = Solver::new(Options { backend: BackendKind::Cpu, ..Options::default() }).unwrap();
+        let mut x = vec![0.0; rhs.len()];
+        solver.solve(System::new(matrix.view().unwrap()).wells(wells), &rhs, &mut x).unwrap();
+        x
+    };
+    let read = with_file("", |path| io::write_wells(&path, &wells, 2).and_then(|()| io::read_wells(&path, 2))).unwrap();
+    assert_eq!(solution(&read.wells()), solution(&wells));
+    assert_ne!(solution(&[]), solution(&wells));
+}

@@ -1,4 +1,4 @@
-//! Reading and writing Matrix Market, NumPy and SciPy files.
+//! Reading and writing Matrix Market, NumPy and SciPy files, and wells as JSON.
 //!
 //! Readers tell the format from a file's content, and writers from its extension.
 //!
@@ -19,6 +19,7 @@ mod npy;
 mod npz;
 mod output;
 mod source;
+mod wells;
 
 use std::path::Path;
 
@@ -27,6 +28,7 @@ use rayon::prelude::*;
 pub use self::error::FileError;
 pub use self::folder::{SystemFiles, find_systems};
 pub use self::output::{check_not_an_input, write_atomically};
+pub use self::wells::{WellFile, read_wells, write_wells};
 
 use self::error::Fault;
 use self::limits::{MAX_BLOCK_SIZE, SWAPPED};

@@ -6,7 +6,6 @@ mod output;
 mod plot;
 mod replay;
 mod solve;
-mod wells;
 
 use std::io::Write;
 use std::process::ExitCode;

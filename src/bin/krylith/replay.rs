@@ -11,7 +11,6 @@ use krylith::{Solver, System};
 use crate::arguments::{Generate, Replay};
 use crate::output::{self, Record};
 use crate::solve::report_of;
-use crate::wells::WellFile;
 
 pub fn run(arguments: &Replay) -> anyhow::Result<bool> {
     let systems = io::find_systems(&arguments.folder)?;
@@ -44,7 +43,8 @@ fn solve(solver: &mut Solver, files: &SystemFiles, arguments: &Replay, keep: boo
     let start = Instant::now();
     let matrix = io::read_matrix(&files.matrix, arguments.block_size)?;
     let rhs = output::read_vector_for(&files.rhs, &matrix)?;
-    let well_file = WellFile::read(arguments.wells.as_deref(), matrix.block_size)?;
+    let well_file =
+        arguments.wells.as_ref().map(|path| io::read_wells(path, matrix.block_size)).transpose()?.unwrap_or_default();
     let (read, wells) = (start.elapsed(), well_file.wells());
     let system = System::new(matrix.view()?).wells(&wells);
     // Ones, and not zeros, so that the step is not charged for the first touch of these pages.

@@ -4,11 +4,11 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use krylith::io::WellFile;
 use krylith::{Error, Options, OwnedMatrix, Phase, Report, Solver, System, io};
 
 use crate::arguments::{Demo, Single, Solve};
 use crate::output::{self, Record};
-use crate::wells::WellFile;
 
 struct Problem {
     name: String,
@@ -29,7 +29,7 @@ pub fn from_files(arguments: &Solve) -> anyhow::Result<bool> {
     let vector = |path| output::read_vector_for(path, &matrix);
     let rhs = rhs.as_deref().map_or_else(|| Ok(matrix.times(&vec![1.0; matrix.rows()])), vector)?;
     let guess = guess.as_deref().map(vector).transpose()?;
-    let wells = WellFile::read(wells.as_deref(), matrix.block_size)?;
+    let wells = wells.as_ref().map(|path| io::read_wells(path, matrix.block_size)).transpose()?.unwrap_or_default();
     run(solver, &Problem { name: path.display().to_string(), matrix, rhs, guess, wells, read: start.elapsed() }, single)
 }
 

@@ -14,14 +14,14 @@ use super::{Index, Indices};
 /// C is not transposed. Cells may come in any order and repeat, and wells may share cells.
 #[derive(Clone, Copy, Debug)]
 pub struct Well<'a> {
-    cells: Indices<'a>,
-    b: &'a [f64],
-    c: &'a [f64],
-    d: WellMatrix<'a>,
+    pub(crate) cells: Indices<'a>,
+    pub(crate) b: &'a [f64],
+    pub(crate) c: &'a [f64],
+    pub(crate) d: WellMatrix<'a>,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum WellMatrix<'a> {
+pub(crate) enum WellMatrix<'a> {
     Dense(&'a [f64]),
     Inverse(&'a [f64]),
     Segmented { segments: Indices<'a>, d: SegmentMatrix<'a> },
@@ -30,7 +30,7 @@ enum WellMatrix<'a> {
 /// The D of a multisegment well: block CSR over its segments, not inverted.
 #[derive(Clone, Copy, Debug)]
 pub struct SegmentMatrix<'a> {
-    equations: usize,
+    pub(crate) equations: usize,
     offsets: Indices<'a>,
     columns: Indices<'a>,
     values: &'a [f64],

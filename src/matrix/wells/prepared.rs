@@ -123,7 +123,7 @@ impl Well<'_> {
                 let segments = in_range(segments, rows.len(), "segment")?;
                 match segments::factorise(&rows, equations) {
                     Some(factors) => blocks.with_factors(&segments, factors),
-                    None => blocks.as_one_segment(&segments, &rows)?,
+                    None => blocks.as_one_segment(&segments, rows.len(), &d)?,
                 }
             }
         };
@@ -141,6 +141,21 @@ fn in_range(indices: crate::Indices, count: usize, what: &str) -> Result<Vec<u32
 }
 
 impl SegmentMatrix<'_> {
+    /// The whole of D, row by row.
+    pub(crate) fn dense(&self) -> Result<Vec<f64>, String> {
+        let (rows, each) = (self.rows()?, self.equations);
+        let equations = rows.len() * each;
+        let mut d = vec![0.0; equations * equations];
+        for (row, blocks) in rows.iter().enumerate() {
+            for (column, block) in blocks {
+                for (line, values) in block.chunks_exact(each.max(1)).enumerate() {
+                    d[(row * each + line) * equations + column * each..][..each].copy_from_slice(values);
+                }
+            }
+        }
+        Ok(d)
+    }
+
     fn rows(&self) -> Result<SparseRows, String> {
         let (offsets, area) = (self.offsets.narrowed(), self.equations.pow(2));
         let ends = (offsets.first().copied(), offsets.last().map(|&end| end as usize));
@@ -202,26 +217,19 @@ impl Blocks<'_> {
     }
 
     /// Inverts D as a whole, which can pivot between segments.
-    fn as_one_segment(self, segments: &[u32], rows: &SparseRows) -> Result<PreparedWell, String> {
-        let (each, equations) = (self.equations, rows.len() * self.equations);
+    fn as_one_segment(self, segments: &[u32], count: usize, d: &SegmentMatrix) -> Result<PreparedWell, String> {
+        let (each, equations) = (self.equations, count * self.equations);
         if equations > MAX_DENSE_EQUATIONS {
             return Err(format!(
                 "D is singular, or needs pivoting between segments and has over {MAX_DENSE_EQUATIONS} rows"
             ));
         }
-        let mut d = vec![0.0; equations * equations];
-        for (row, blocks) in rows.iter().enumerate() {
-            for (column, block) in blocks {
-                for (line, values) in block.chunks_exact(each).enumerate() {
-                    d[(row * each + line) * equations + column * each..][..each].copy_from_slice(values);
-                }
-            }
-        }
+        let d = d.dense()?;
         let area = each * self.size;
         let widened = |blocks: &[f64]| {
-            let mut wide = vec![0.0; blocks.len() * rows.len()];
+            let mut wide = vec![0.0; blocks.len() * count];
             for (at, block) in blocks.chunks_exact(area).enumerate() {
-                wide[(at * rows.len() + segments[at] as usize) * area..][..area].copy_from_slice(block);
+                wide[(at * count + segments[at] as usize) * area..][..area].copy_from_slice(block);
             }
             wide
         };

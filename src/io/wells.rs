@@ -1,33 +1,49 @@
-//! Wells as JSON; see `docs/command.md`.
+//! Wells as JSON; see `docs/files.md`.
 
 use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
-use krylith::{SegmentMatrix, Well};
+use super::error::{Fault, FileError};
+use super::write_atomically;
+use crate::matrix::wells::WellMatrix;
+use crate::{Indices, SegmentMatrix, Well};
+
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err(format!($($message)+));
+        }
+    };
+}
 
 type Rows = Vec<Vec<f64>>;
 
-#[derive(serde::Deserialize)]
+#[derive(serde::Serialize, serde::Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Document {
     wells: Vec<Entry>,
 }
 
-#[derive(serde::Deserialize)]
+#[derive(serde::Serialize, serde::Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Entry {
+    #[serde(skip_serializing)]
     name: Option<String>,
     cells: Vec<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     segments: Option<Vec<usize>>,
     b: Vec<Rows>,
     c: Vec<Rows>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     d: Option<Rows>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     d_inverse: Option<Rows>,
 }
 
-#[derive(Default)]
+/// The wells of a file, which own their arrays. The default has none.
+#[derive(Debug, Default)]
 pub struct WellFile(Vec<Arrays>);
 
+#[derive(Debug)]
 struct Arrays {
     cells: Vec<i64>,
     b: Vec<f64>,
@@ -36,29 +52,47 @@ struct Arrays {
     kind: Kind,
 }
 
+#[derive(Debug)]
 enum Kind {
     Standard,
     Inverted,
     Multisegment { segments: Vec<usize>, equations: usize, offsets: Vec<usize>, columns: Vec<usize> },
 }
 
-impl WellFile {
-    pub fn read(path: Option<&Path>, block_size: usize) -> anyhow::Result<Self> {
-        let Some(path) = path else {
-            return Ok(Self::default());
-        };
-        let read = || {
-            let text = std::fs::read_to_string(path)?;
-            let document: Document = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
-            let wells = document.wells.into_iter().enumerate().map(|(index, entry)| {
-                let name = entry.name.as_ref().map(|name| format!(" ({})", name.escape_debug())).unwrap_or_default();
-                entry.arrays(block_size).with_context(|| format!("well {index}{name}"))
-            });
-            wells.collect::<anyhow::Result<_>>()
-        };
-        read().map(Self).with_context(|| path.display().to_string())
-    }
+/// Reads the wells of a matrix with `block_size` unknowns in a cell.
+pub fn read_wells(path: impl AsRef<Path>, block_size: usize) -> Result<WellFile, FileError> {
+    let path = path.as_ref();
+    let read = || {
+        let text = std::fs::read_to_string(path)?;
+        let document: Document =
+            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| cause.to_string())?;
+        let wells = document.wells.into_iter().enumerate().map(|(index, entry)| {
+            let name = entry.name.as_ref().map(|name| format!(" ({})", name.escape_debug())).unwrap_or_default();
+            entry.arrays(block_size).map_err(|cause| format!("well {index}{name}: {cause}"))
+        });
+        Ok(WellFile(wells.collect::<Result<_, _>>()?))
+    };
+    read().map_err(|fault: Fault| fault.in_file(path))
+}
 
+/// Writes wells atomically. Finite values read back to the same bits, and others are written as `null`.
+pub fn write_wells(path: impl AsRef<Path>, wells: &[Well], block_size: usize) -> Result<(), FileError> {
+    let path = path.as_ref();
+    let entries = wells.iter().enumerate().map(|(index, well)| {
+        Entry::of(well, block_size)
+            .map_err(|cause| Fault::invalid(format!("cannot write well {index}: {cause}")).in_file(path))
+    });
+    let document = Document { wells: entries.collect::<Result<_, _>>()? };
+    write_atomically(path, |out| Ok(serde_json::to_writer(out, &document)?))
+}
+
+fn listed<T: TryFrom<i128>>(indices: Indices) -> Result<Vec<T>, String> {
+    let all = (0..indices.len()).map(|at| indices.get(at));
+    all.map(|index| T::try_from(index).map_err(|_| format!("the index {index} is out of range"))).collect()
+}
+
+impl WellFile {
+    /// Borrows the wells for a solve.
     pub fn wells(&self) -> Vec<Well<'_>> {
         let wells = self.0.iter().map(|Arrays { cells, b, c, d, kind }| match kind {
             Kind::Standard => Well::standard(cells, b, c, d),
@@ -72,11 +106,28 @@ impl WellFile {
 }
 
 impl Entry {
-    fn arrays(self, block_size: usize) -> anyhow::Result<Arrays> {
+    fn of(well: &Well, block_size: usize) -> Result<Self, String> {
+        let rows = |values: &[f64], width: usize| values.chunks(width.max(1)).map(<[f64]>::to_vec).collect::<Rows>();
+        let square = |values: &[f64]| Some(rows(values, values.len().isqrt()));
+        let (equations, segments, d, d_inverse) = match well.d {
+            WellMatrix::Dense(d) => (d.len().isqrt(), None, square(d), None),
+            WellMatrix::Inverse(inverse) => (inverse.len().isqrt(), None, None, square(inverse)),
+            WellMatrix::Segmented { segments, d } => (d.equations, Some(segments), square(&d.dense()?), None),
+        };
+        let area = equations * block_size;
+        let blocks = |values: &[f64]| match area {
+            0 => vec![Rows::new(); well.cells.len()],
+            _ => values.chunks(area).map(|block| rows(block, block_size)).collect(),
+        };
+        let (cells, segments) = (listed(well.cells)?, segments.map(listed).transpose()?);
+        Ok(Self { name: None, cells, segments, b: blocks(well.b), c: blocks(well.c), d, d_inverse })
+    }
+
+    fn arrays(self, block_size: usize) -> Result<Arrays, String> {
         let (d, kind) = match (self.d, self.d_inverse) {
             (Some(d), None) => (d, Kind::Standard),
             (None, Some(inverse)) => (inverse, Kind::Inverted),
-            _ => bail!("give either `d` or `d_inverse`"),
+            _ => return Err("give either `d` or `d_inverse`".into()),
         };
         ensure!(d.iter().all(|row| row.len() == d.len()), "D must be square");
         let equations = self.b.first().map_or(d.len(), Vec::len);
