@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""SPE1 and SPE9 against stock Flow. DECKS names a folder that holds `spe1/` and `spe9/` of OPM's opm-data."""
+
+import os
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from compare import KRYLITH_CPU, STOCK, Run, side_by_side, simulate, table, time_ratio
+
+DECKS = Path(os.environ["DECKS"])
+
+
+class ComparativeSolutionProjects(unittest.TestCase):
+    def assert_agrees(self, name: str, ours: Run, stock: Run) -> None:
+        gap = ours.oil_rate_gap(stock)
+        print(f"{name}: {ours.newton} Newton iterations against {stock.newton}, oil rates within {gap:.2%}")
+        self.assertLessEqual(ours.newton, 1.05 * stock.newton)
+        self.assertLessEqual(gap, 0.01)
+        self.assertIn(" 0 not converged", ours.log)
+
+    def agreeing_run(self, command: list[str], case: str) -> Run:
+        with ThreadPoolExecutor() as pool:
+            ours, stock = pool.map(simulate, [command, STOCK["ilu0"]], [DECKS / f"spe1/{case}.DATA"] * 2)
+        self.assert_agrees(case, ours, stock)
+        return ours
+
+    def test_spe1_on_the_cpu(self) -> None:
+        for case in ("SPE1CASE1", "SPE1CASE2_2P", "SPE1CASE2_OILGAS", "SPE1CASE2_THERMAL"):
+            with self.subTest(case):
+                self.agreeing_run(KRYLITH_CPU, case)
+
+    def test_spe1_through_the_shaders(self) -> None:
+        options = '--krylith-options={"backend": "gpu", "preconditioner": "cpr"}'
+        run = self.agreeing_run(["krylith-flow", options], "SPE1CASE1")
+        self.assertNotIn("solving on CPU", run.log)
+
+    def test_spe9_in_half_the_linear_time(self) -> None:
+        runs = side_by_side(DECKS / "spe9/SPE9.DATA")
+        print(table(runs))
+        self.assert_agrees("SPE9", runs["krylith"], runs["ilu0"])
+        self.assertLessEqual(time_ratio(runs), 0.5)
