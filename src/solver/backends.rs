@@ -107,7 +107,7 @@ impl Backends {
             (None, None) => backend::cpu::backend(recipe, step)?,
         };
         times.add(Phase::Analyse, start.elapsed());
-        let shortcut = Shortcut::new(step.matrix.pattern.rows(), run.shortcut.unwrap_or(f64::INFINITY), on_gpu);
+        let shortcut = Shortcut::new(step.matrix.pattern.rows(), run.shortcut.unwrap_or(f64::INFINITY));
         Ok(slot.insert(Ready {
             attempt: run.attempt,
             backend,

@@ -11,6 +11,9 @@ const GPU_SECONDS_FOR_A_DECADE: f64 = 2e-4;
 /// One CPU thread's time for each stored value and digit.
 const CPU_SECONDS_FOR_A_VALUE: f64 = 3.5e-9;
 
+/// A smaller share does not keep a thread busy.
+const VALUES_FOR_A_THREAD: usize = 100_000;
+
 pub(super) enum Placement {
     Unopened,
     Open(Gpu),
@@ -28,9 +31,10 @@ impl Placement {
         times: &mut Times,
     ) -> Result<Option<Gpu>, DeviceError> {
         let by_name = options.backend == BackendKind::Gpu || options.device.is_some();
+        let busy_threads = threads.min(values / VALUES_FOR_A_THREAD).max(1) as f64;
         let digits = options.decades() + 1.0;
         let gain =
-            digits * (values as f64 * CPU_SECONDS_FOR_A_VALUE / (threads as f64).powf(0.7) - GPU_SECONDS_FOR_A_DECADE);
+            digits * (values as f64 * CPU_SECONDS_FOR_A_VALUE / busy_threads.powf(0.7) - GPU_SECONDS_FOR_A_DECADE);
         if options.backend == BackendKind::Cpu || super::fpga::bitstream(options).is_some() || (!by_name && gain <= 0.0)
         {
             return Ok(None);

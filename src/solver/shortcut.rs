@@ -3,6 +3,8 @@
 
 /// CPR's set-up, in half iterations of the smoother alone.
 const SETUP_COST: f64 = 3.5;
+/// A half iteration of CPR, likewise.
+const CYCLE_COST: f64 = 1.8;
 /// What CPR usually takes for two digits.
 const USUAL_HALVES: u32 = 4;
 /// Larger systems are rarely that easy.
@@ -13,29 +15,22 @@ const LONGEST_WAIT: u32 = 1024;
 /// The smoother gets as many half iterations as CPR would cost. If they are not enough, the step goes
 /// on with CPR, and the next trial is put off for ever longer.
 pub(super) struct Shortcut {
-    /// A half iteration of CPR, in those of the smoother.
-    cycle_cost: f64,
     cpr_halves: Option<u32>,
     wait: u32,
     next_wait: u32,
 }
 
 impl Shortcut {
-    pub fn new(cells: usize, decades: f64, on_gpu: bool) -> Self {
+    pub fn new(cells: usize, decades: f64) -> Self {
         let cpr_halves = (cells <= SMALL_CELLS && decades <= 2.5).then_some(USUAL_HALVES);
-        Self {
-            cycle_cost: if on_gpu { 2.6 } else { 1.9 },
-            cpr_halves,
-            wait: if cpr_halves.is_some() { 0 } else { FIRST_WAIT / 4 },
-            next_wait: FIRST_WAIT,
-        }
+        Self { cpr_halves, wait: if cpr_halves.is_some() { 0 } else { FIRST_WAIT / 4 }, next_wait: FIRST_WAIT }
     }
 
     /// The half iterations that the smoother may try in this step.
     pub fn allowance(&mut self) -> Option<u32> {
         let is_waiting = self.wait > 0;
         self.wait = self.wait.saturating_sub(1);
-        self.cpr_halves.filter(|_| !is_waiting).map(|halves| (SETUP_COST + self.cycle_cost * f64::from(halves)) as u32)
+        self.cpr_halves.filter(|_| !is_waiting).map(|halves| (SETUP_COST + CYCLE_COST * f64::from(halves)) as u32)
     }
 
     pub fn succeeded(&mut self) {

@@ -49,6 +49,9 @@ pub struct Solve {
     /// Start from this vector
     #[arg(long, value_name = "X0")]
     pub guess: Option<PathBuf>,
+    /// CPR's weight for each equation [default: quasi-IMPES]
+    #[arg(long, value_name = "FILE")]
+    pub cpr_weights: Option<PathBuf>,
     /// Add the wells in this JSON file to the operator
     #[arg(long, value_name = "FILE")]
     pub wells: Option<PathBuf>,

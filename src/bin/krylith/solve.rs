@@ -15,22 +15,28 @@ struct Problem {
     matrix: OwnedMatrix,
     rhs: Vec<f64>,
     guess: Option<Vec<f64>>,
+    cpr_weights: Option<Vec<f64>>,
     wells: WellFile,
     read: Duration,
 }
 
 pub fn from_files(arguments: &Solve) -> anyhow::Result<bool> {
-    let Solve { matrix: path, rhs, guess, wells, single, .. } = arguments;
-    let inputs: Vec<_> = [rhs, guess, wells].into_iter().flatten().chain([path]).collect();
+    let Solve { matrix: path, rhs, guess, cpr_weights, wells, single, .. } = arguments;
+    let inputs: Vec<_> = [rhs, guess, cpr_weights, wells].into_iter().flatten().chain([path]).collect();
     output::check_paths(single.output.as_ref(), &single.reporting, &inputs)?;
     let solver = solver(single)?;
     let start = Instant::now();
     let matrix = io::read_matrix(path, arguments.block_size)?;
     let vector = |path| output::read_vector_for(path, &matrix);
     let rhs = rhs.as_deref().map_or_else(|| Ok(matrix.times(&vec![1.0; matrix.rows()])), vector)?;
+    let cpr_weights = cpr_weights.as_deref().map(vector).transpose()?;
     let guess = guess.as_deref().map(vector).transpose()?;
     let wells = wells.as_ref().map(|path| io::read_wells(path, matrix.block_size)).transpose()?.unwrap_or_default();
-    run(solver, &Problem { name: path.display().to_string(), matrix, rhs, guess, wells, read: start.elapsed() }, single)
+    run(
+        solver,
+        &Problem { name: path.display().to_string(), matrix, rhs, guess, cpr_weights, wells, read: start.elapsed() },
+        single,
+    )
 }
 
 pub fn generated(Demo { field, single }: &Demo) -> anyhow::Result<bool> {
@@ -40,7 +46,15 @@ pub fn generated(Demo { field, single }: &Demo) -> anyhow::Result<bool> {
     let (matrix, rhs) = field.reservoir()?.system(0);
     run(
         solver,
-        &Problem { name: "demo".into(), matrix, rhs, guess: None, wells: WellFile::default(), read: start.elapsed() },
+        &Problem {
+            name: "demo".into(),
+            matrix,
+            rhs,
+            guess: None,
+            cpr_weights: None,
+            wells: WellFile::default(),
+            read: start.elapsed(),
+        },
         single,
     )
 }
@@ -61,6 +75,7 @@ pub fn report_of(outcome: krylith::Result<Report>) -> krylith::Result<Report> {
 fn run(mut solver: Solver, problem: &Problem, single: &Single) -> anyhow::Result<bool> {
     let wells = problem.wells.wells();
     let system = System::new(problem.matrix.view()?).wells(&wells);
+    let system = problem.cpr_weights.as_deref().map_or(system, |weights| system.cpr_weights(weights));
     let mut x = vec![0.0; problem.rhs.len()];
     let mut records = Vec::new();
     for _ in 0..=single.repeat.unwrap_or(0) {
