@@ -87,8 +87,9 @@ pub(super) enum Product {
 /// several in flight to cover the memory's latency.
 pub(super) fn row_split_for(block_size: usize, long_rows: bool) -> [usize; 2] {
     let (lanes, unroll) = match block_size {
-        1 => (2, 4),
-        2 | 3 => (4, 2),
+        1 => (1, 8),
+        2 => (2, 4),
+        3 => (4, 2),
         _ => (8, 1),
     };
 
