@@ -30,7 +30,8 @@ fn plain_csr_any_index_type_and_assembly_give_the_same_bits() {
             .for_each(|(sum, value)| *sum += value);
     };
     for target in default_targets() {
-        let solver = || target.solver(|options| options.tolerance = 1e-2);
+        let solver =
+            || target.solver(|options| (options.tolerance, options.preconditioner) = (1e-2, Preconditioner::Cpr));
         let (expected, _) = solve_checked(&mut solver(), &matrix, &b, target.name);
         for view in [
             Matrix::from_csr(3, &csr.row_offsets, &csr.columns, &csr.values),

@@ -208,7 +208,8 @@ fn cpr_copes_with_strong_rate_controlled_wells() {
         let known = iterations(&mut target.solver(|_| ()), &wells[..]);
         let mut solver = target.solver(|_| ());
         iterations(&mut solver, &[]);
-        let opened_later = iterations(&mut solver, &wells[..]);
-        assert!(known <= 20.0 && opened_later <= 60.0, "{}: {known} and {opened_later}", target.name);
+        // The aggregates are found anew once the well has cost enough iterations.
+        let opened_later = [(); 5].map(|()| iterations(&mut solver, &wells[..]));
+        assert!(known <= 20.0 && opened_later[4] <= 20.0, "{}: {known} and {opened_later:?}", target.name);
     }
 }

@@ -37,11 +37,11 @@ impl Drift {
         let rate = f64::from(halves) / decades;
         self.steps = self.steps.saturating_add(1);
         self.recent_rate += (rate - self.recent_rate) / f64::from(self.steps.min(FIRST_STEPS));
-        if self.steps > FIRST_STEPS {
-            self.lost = (self.lost + (rate - NOISE * self.fresh_rate) * decades).max(0.0);
-            return;
+        if self.steps <= FIRST_STEPS {
+            // A jump so soon is not scatter: a well has opened, or the first values were unusual.
+            self.fresh_rate = if self.steps == 1 { rate } else { self.recent_rate.min(1.5 * self.fresh_rate) };
         }
-        self.fresh_rate = self.recent_rate;
+        self.lost = (self.lost + (rate - NOISE * self.fresh_rate) * decades).max(0.0);
         if self.steps == FIRST_STEPS && self.fresh_rate * NOISE > self.replaced_rate {
             // The systems had become harder, and planning did not help.
             self.planning_cost *= 2.0;

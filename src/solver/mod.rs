@@ -99,8 +99,11 @@ impl Solver {
         pairs: impl IntoIterator<Item = (&'b [f64], &'b mut [f64])>,
     ) -> Result<Vec<Report>> {
         let (system, mut reports) = (system.into(), Vec::new());
+        let mut is_loaded = false;
         for (rhs, x) in pairs {
-            reports.push(if reports.is_empty() {
+            // A right-hand side of zero is answered without loading anything.
+            is_loaded |= reports.last().is_some_and(|last: &Report| last.iterations > 0.0);
+            reports.push(if !is_loaded {
                 self.solve(system, rhs, x)?
             } else {
                 self.workers_for(&system)
