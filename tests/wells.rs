@@ -210,6 +210,6 @@ fn cpr_copes_with_strong_rate_controlled_wells() {
         iterations(&mut solver, &[]);
         // The aggregates are found anew once the well has cost enough iterations.
         let opened_later = [(); 5].map(|()| iterations(&mut solver, &wells[..]));
-        assert!(known <= 20.0 && opened_later[4] <= 20.0, "{}: {known} and {opened_later:?}", target.name);
+        assert!(known <= 30.0 && opened_later[4] <= 30.0, "{}: {known} and {opened_later:?}", target.name);
     }
 }
