@@ -112,9 +112,9 @@ fn combine() {
         let i = left - 1u;
         var value = state.scalars[PROJECTION + i];
         for (var j = left; j < steps; j++) {
-            value -= state.scalars[HESSENBERG + j * RESTART + i] * state.scalars[PROJECTION + j];
+            value -= state.scalars[HESSENBERG + j * RESTART + i] * state.scalars[COMBINATION + j];
         }
-        state.scalars[PROJECTION + i] = value / state.scalars[HESSENBERG + i * RESTART + i];
+        state.scalars[COMBINATION + i] = value / state.scalars[HESSENBERG + i * RESTART + i];
     }
 }
 

@@ -51,7 +51,7 @@ pub use error::{DeviceError, Error, InputError, Place, Result};
 pub use matrix::{Assembler, Index, Indices, MAX_BLOCK_SIZE, Matrix, OwnedMatrix, SegmentMatrix, Well};
 pub use solver::{
     BackendKind, Banks, Method, Monitor, Options, Ordering, Phase, Precision, Preconditioner, Progress, Report, Solver,
-    Statistics, Status, Summary, System, Times,
+    Statistics, Status, Summary, System, Times, Viewer,
 };
 /// The version of wgpu that a shared device must come from.
 pub use wgpu;

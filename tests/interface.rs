@@ -6,7 +6,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Mutex;
 
 use krylith::{
-    Matrix, Options, OwnedMatrix, Phase, Preconditioner, Progress, Solver, Status, System, generate::Reservoir,
+    Matrix, Method, Options, OwnedMatrix, Phase, Preconditioner, Progress, Solver, Status, System, generate::Reservoir,
 };
 use support::*;
 
@@ -148,6 +148,46 @@ fn a_monitor_hears_each_half_iteration_and_can_cancel() {
         assert_eq!(heard.into_inner().unwrap()[..4], [0.5, 1.0, 1.5, 2.0]);
         assert!((reduction(&matrix, &b, &x) / report.reduction - 1.0).abs() < 1e-6);
     }
+}
+
+#[test]
+fn a_viewer_sees_each_iterate_and_changes_no_result() {
+    let (matrix, b) = reservoir([8, 8, 4], 3);
+    for (target, method) in default_targets().iter().flat_map(|at| [(at, Method::Bicgstab), (at, Method::Gmres)]) {
+        let solver = || {
+            target.solver(|options| {
+                (options.method, options.preconditioner, options.tolerance) = (method, Preconditioner::Dilu, 1e-3)
+            })
+        };
+        let (expected, plain) = solve_checked(&mut solver(), &matrix, &b, target.name);
+        let (seen, mut x) = (Mutex::new(Vec::new()), b.clone());
+        let viewer = |x: &[f64]| seen.lock().unwrap().push(x.to_vec());
+        solver().solve(System::new(matrix.view().unwrap()).view_iterates(&viewer), &b, &mut x).unwrap();
+        let seen = seen.into_inner().unwrap();
+        assert_eq!((seen.len() as f64, &x, seen.last().unwrap()), (plain.iterations.ceil(), &expected, &expected));
+        for progress in plain.history.iter().filter(|at| at.iterations > 0.0 && at.iterations.fract() == 0.0) {
+            let found = reduction(&matrix, &b, &seen[progress.iterations as usize - 1]);
+            assert!((found / progress.reduction - 1.0).abs() < 0.05, "{}, {method}: {progress:?}", target.name);
+        }
+    }
+}
+
+#[test]
+fn a_plan_from_a_reservoir_at_rest_is_made_anew_at_once() {
+    let (flowing, b) = reservoir([16, 16, 6], 3);
+    let mut at_rest = flowing.clone();
+    for (cell, ends) in flowing.row_offsets.windows(2).enumerate() {
+        for entry in ends[0] as usize..ends[1] as usize {
+            if (1..256).contains(&cell.abs_diff(flowing.columns[entry] as usize)) {
+                at_rest.values[9 * entry..][..9].fill(0.0);
+            }
+        }
+    }
+    let solver = || default_targets()[0].solver(|_| ());
+    let (fresh, mut kept) = (solve_checked(&mut solver(), &flowing, &b, "fresh").1, solver());
+    let reports = [&at_rest, &flowing, &flowing].map(|matrix| solve_checked(&mut kept, matrix, &b, "kept").1);
+    assert_eq!(reports.each_ref().map(|report| report.times.get(Phase::Analyse).is_zero()), [false, false, true]);
+    assert_eq!(reports[1].iterations, fresh.iterations);
 }
 
 #[test]

@@ -201,11 +201,15 @@ fn cpr_copes_with_strong_rate_controlled_wells() {
     let (matrix, b) = (from_rows(1, (0..1600).map(row)), random_values(&mut fastrand::Rng::with_seed(1), 1600));
     let wells: Vec<_> =
         cells.iter().map(|cells| Well::standard(cells, &[-100.0; 30], &[-100.0; 30], &[3000.0])).collect();
+    let without_equations: Vec<_> = cells.iter().map(|cells| Well::standard(cells, &[], &[], &[])).collect();
     for target in &default_targets()[..2] {
         let iterations = |solver: &mut Solver, wells| {
             solver.solve(System::new(matrix.view().unwrap()).wells(wells), &b, &mut b.clone()).unwrap().iterations
         };
         let known = iterations(&mut target.solver(|_| ()), &wells[..]);
+        let mut solver = target.solver(|_| ());
+        iterations(&mut solver, &without_equations);
+        assert_eq!(iterations(&mut solver, &wells[..]), known, "{}", target.name);
         let mut solver = target.solver(|_| ());
         iterations(&mut solver, &[]);
         // The aggregates are found anew once the well has cost enough iterations.

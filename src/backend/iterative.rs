@@ -1,7 +1,7 @@
 //! A back end made of [`Kernels`](super::Kernels): the same step on the GPU and on the CPU.
 
 use super::state::{self, Control, State};
-use super::{Backend, DeviceResult, Exchange, Goal, Observer, Pass, Recipe, Stamp, Step, Task};
+use super::{Backend, DeviceResult, Exchange, Goal, Observer, Pass, PressureUse, Recipe, Stamp, Step, Task};
 use crate::matrix::rounding::unit_scale;
 use crate::method::{Krylov, Operators};
 use crate::preconditioner::{Built, Plans};
@@ -80,17 +80,17 @@ impl<K: Exchange> Backend for Iterative<K> {
         })
     }
 
-    fn skip_pressure_stage(&mut self, skip: bool) {
-        self.preconditioner.skips_pressure = skip;
+    fn has_pressure_stage(&self) -> bool {
+        self.preconditioner.has_pressure_stage()
     }
 
-    fn factorise<'a>(&'a mut self, step: &'a Step<'a>) -> Task<'a, Stamp> {
+    fn factorise<'a>(&'a mut self, step: &'a Step<'a>, pressure_use: PressureUse) -> Task<'a, Stamp> {
         Box::pin(async move {
             if let (Some(matrix), Some(values)) = (&mut self.preconditioner_matrix, step.preconditioner_matrix) {
                 self.kernels.load_matrix(matrix, values, self.matrix_scale).await?;
             }
             self.preconditioner
-                .update(&mut self.kernels, &mut self.matrix, self.preconditioner_matrix.as_ref(), step)
+                .update(&mut self.kernels, &mut self.matrix, self.preconditioner_matrix.as_ref(), pressure_use, step)
                 .await?;
             self.factorised_scale = self.matrix_scale;
             self.kernels.stamp()
@@ -108,7 +108,7 @@ impl<K: Exchange> Backend for Iterative<K> {
             self.kernels.start_pass(step, &first, self.method.residual()).await?;
             let mut operators = Operators { matrix: &mut self.matrix, preconditioner: &mut self.preconditioner };
             let mut observer = |steps, norm| observer(steps * halves_in_a_step, norm / scale);
-            let end = self.method.run(&mut self.kernels, &mut operators, first, &mut observer).await?;
+            let end = self.method.run(&mut self.kernels, &mut operators, first, &mut observer, step.viewer).await?;
             let norm = self.kernels.end_pass(&mut self.matrix, step, end.use_saved).await?;
             Ok(Pass { halves: end.steps * halves_in_a_step, stop: end.stop, norm })
         })
@@ -126,15 +126,15 @@ impl<K: Exchange> Backend for Iterative<K> {
                 return Ok(());
             }
             let k = &mut self.kernels;
-            let preconditioned = match &mut self.preconditioned {
-                Some(vector) => vector,
-                absent => absent.insert(k.vector(r.len())?),
-            };
+            // A failed allocation shows only later, so the vector is kept only once it has worked.
+            let mut preconditioned = self.preconditioned.take().map_or_else(|| k.vector(r.len()), Ok)?;
             let scale = unit_scale(r.iter().fold(0.0, |largest, value| value.abs().max(largest)));
             k.resume();
             k.load_vector(self.method.residual(), r, scale).await?;
-            self.preconditioner.apply(k, &mut self.matrix, self.method.residual(), preconditioned);
-            k.read_vector(preconditioned, z, self.factorised_scale / scale).await
+            self.preconditioner.apply(k, &mut self.matrix, self.method.residual(), &mut preconditioned);
+            k.read_vector(&preconditioned, z, self.factorised_scale / scale).await?;
+            self.preconditioned = Some(preconditioned);
+            Ok(())
         })
     }
 

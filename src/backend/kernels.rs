@@ -146,6 +146,8 @@ pub(crate) trait Exchange: Kernels {
     fn request_state(&mut self) -> DeviceResult<()>;
     /// The oldest state that was requested in this pass.
     fn next_state(&mut self) -> impl Future<Output = DeviceResult<State>> + WasmNotSend;
+    /// The iterate in the middle of a pass, for which no state may be on its way.
+    fn read_iterate(&mut self) -> impl Future<Output = DeviceResult<Vec<f64>>> + WasmNotSend;
     /// Returns the true residual norm, after going back to the saved iterate if asked to.
     fn end_pass(
         &mut self,

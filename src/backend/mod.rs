@@ -19,7 +19,7 @@ use web_time::Instant;
 use crate::matrix::Values;
 use crate::matrix::wells::WellSet;
 use crate::workers::Workers;
-use crate::{DeviceError, Method, Ordering, Precision, Preconditioner, Times};
+use crate::{DeviceError, Method, Ordering, Precision, Preconditioner, Times, Viewer};
 
 pub(crate) type DeviceResult<T> = Result<T, DeviceError>;
 
@@ -55,6 +55,16 @@ impl Recipe {
     }
 }
 
+/// What CPR makes of its pressure stage in one step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum PressureUse {
+    /// The smoother works alone.
+    Skipped,
+    AsPlanned,
+    /// Some well was not there when the aggregates were found.
+    WithNewWells,
+}
+
 /// The numbers of one solve, borrowed until it ends.
 pub(crate) struct Step<'a> {
     pub matrix: &'a Values<'a>,
@@ -64,6 +74,7 @@ pub(crate) struct Step<'a> {
     /// What the preconditioner is built from, if not `matrix`.
     pub preconditioner_matrix: Option<&'a Values<'a>>,
     pub weights: Option<&'a [f64]>,
+    pub viewer: Option<&'a Viewer<'a>>,
     pub workers: &'a Workers,
 }
 
@@ -102,10 +113,12 @@ pub(crate) struct Account {
 pub(crate) trait Backend: wgpu::WasmNotSend {
     /// Takes over the step's matrix and wells.
     fn load<'a>(&'a mut self, step: &'a Step<'a>) -> Task<'a, ()>;
-    /// Makes CPR its smoother alone, from the next `factorise` on.
-    fn skip_pressure_stage(&mut self, _skip: bool) {}
+    /// Whether its preconditioner is CPR, on a matrix that coarsens.
+    fn has_pressure_stage(&self) -> bool {
+        false
+    }
     /// Builds the preconditioner from what was loaded.
-    fn factorise<'a>(&'a mut self, step: &'a Step<'a>) -> Task<'a, Stamp>;
+    fn factorise<'a>(&'a mut self, step: &'a Step<'a>, pressure_use: PressureUse) -> Task<'a, Stamp>;
     /// Takes over the right-hand side and the first iterate, and returns the true residual norm.
     fn begin<'a>(&'a mut self, step: &'a Step<'a>, guess: Option<&'a [f64]>) -> Task<'a, f64>;
     fn pass<'a>(&'a mut self, step: &'a Step<'a>, goal: Goal, observer: &'a mut Observer<'a>) -> Task<'a, Pass>;

@@ -41,11 +41,13 @@ named! {
     RESTART = 30;
     COSINES = HISTORY + HISTORY_LENGTH;
     SINES = COSINES + RESTART;
-    /// The rotated right-hand side, and at the end the coefficients of the solution.
+    /// The rotated right-hand side.
     PROJECTION = SINES + RESTART;
     /// Column by column, each of `RESTART` entries.
     HESSENBERG = PROJECTION + RESTART + 1;
-    SCALARS = HESSENBERG + RESTART * RESTART;
+    /// The factor on each of its directions.
+    COMBINATION = HESSENBERG + RESTART * RESTART;
+    SCALARS = COMBINATION + RESTART;
 }
 
 /// BiCGStab restarts once the cosine between its residual and the shadow residual is below this many

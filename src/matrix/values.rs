@@ -59,6 +59,22 @@ impl<'a> Values<'a> {
         sample.map(|row| self.with_rows(row..row + 1, largest)).fold(0.0, f64::max)
     }
 
+    /// The share of the blocks beside the diagonal that are not all zero, in a sample of the rows.
+    pub fn coupled_share(&self) -> f64 {
+        let (pattern, mut blocks, mut coupled) = (self.pattern, 0, 0);
+        // An odd step, so that the sample does not keep to one edge of a grid.
+        for row in (0..pattern.rows()).step_by((pattern.rows() / 60) | 1) {
+            self.with_rows(row..row + 1, |values| {
+                for (entry, _) in pattern.neighbours(row) {
+                    let block = &values[(entry - pattern.entries(row).start) * pattern.area()..][..pattern.area()];
+                    blocks += 1;
+                    coupled += u32::from(block.iter().any(|&value| value != 0.0));
+                }
+            });
+        }
+        if blocks == 0 { 1.0 } else { f64::from(coupled) / f64::from(blocks) }
+    }
+
     pub fn check_finite(&self, place: fn(usize, usize) -> Place) -> Result<(), InputError> {
         let check = |rows: Range<usize>| {
             let first = self.pattern.values_of(&rows).start;

@@ -6,26 +6,29 @@ use crate::backend::state::{NORM, START_NORM, State, Stop, TARGET};
 use crate::backend::{DeviceResult, Exchange, Observer};
 
 /// Returns the last state and why it is the last. The device stops by itself at the exact step, so
-/// the size of the batches changes no result.
+/// the size of the batches changes no result. After `pause_at` steps it returns, and can be called again.
 pub(super) async fn run<K: Exchange>(
     k: &mut K,
     mut state: State,
+    pause_at: u32,
     mut queue_step: impl FnMut(&mut K, usize),
     observer: &mut Observer<'_>,
 ) -> DeviceResult<(State, Stop)> {
-    let (mut queued, mut in_flight, mut cancelled) = (0, 0, false);
+    let (mut queued, mut in_flight, mut cancelled) = (state.control.steps, 0, false);
+    let last = pause_at.min(state.control.max_steps);
     let (least, most) = k.batch_steps();
     loop {
-        while in_flight < K::BATCHES_AHEAD && queued < state.control.max_steps && !cancelled {
+        while in_flight < K::BATCHES_AHEAD && queued < last && !cancelled {
             let ahead = queued - state.control.steps;
             let batch = (steps_left(&state).saturating_sub(ahead) / 3).clamp(least, most);
-            let end = queued.saturating_add(batch).min(state.control.max_steps);
+            let end = queued.saturating_add(batch).min(last);
             (queued..end).for_each(|step| queue_step(k, step as usize));
             k.request_state()?;
             (queued, in_flight) = (end, in_flight + 1);
         }
         if in_flight == 0 {
-            return Ok((state, if cancelled { Stop::Cancelled } else { Stop::Limit }));
+            let stop = if queued < state.control.max_steps { Stop::Running } else { Stop::Limit };
+            return Ok((state, if cancelled { Stop::Cancelled } else { stop }));
         }
         let seen = state.control.steps;
         state = k.next_state().await?;

@@ -1,8 +1,8 @@
 //! One cycle of flexible GMRES (Saad, 1993), with modified Gram–Schmidt.
 
 use super::Operators;
-use crate::backend::state::{BETA, HESSENBERG, PROJECTION, Phase, RESTART};
-use crate::backend::{DeviceResult, Kernels};
+use crate::backend::state::{BETA, COMBINATION, HESSENBERG, Phase, RESTART};
+use crate::backend::{DeviceResult, Exchange, Kernels};
 
 pub(crate) struct Gmres<K: Kernels> {
     /// The next basis vector before it is normalised; at first the residual.
@@ -45,7 +45,22 @@ impl<K: Kernels> Gmres<K> {
         k.resume();
         k.scalars(Phase::Combine);
         for (j, z) in self.directions[..steps].iter().enumerate() {
-            k.advance(PROJECTION + j, z);
+            k.advance(COMBINATION + j, z);
         }
+    }
+}
+
+impl<K: Exchange> Gmres<K> {
+    /// Adds to `x` what `finish` would add to the iterate, in a cycle that is to go on.
+    pub(super) async fn preview(&mut self, k: &mut K, steps: usize, scale: f64, x: &mut [f64]) -> DeviceResult<()> {
+        // The next iteration overwrites it.
+        let sum = &mut self.basis[steps];
+        k.scalars(Phase::Combine);
+        k.scale(COMBINATION, &self.directions[0], sum);
+        (1..steps).for_each(|j| k.axpy(COMBINATION + j, &self.directions[j], sum));
+        let mut correction = vec![0.0; x.len()];
+        k.read_vector(sum, &mut correction, scale).await?;
+        x.iter_mut().zip(correction).for_each(|(x, correction)| *x += correction);
+        Ok(())
     }
 }

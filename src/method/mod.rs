@@ -7,10 +7,10 @@ pub(crate) mod refinement;
 
 use self::bicgstab::Bicgstab;
 use self::gmres::Gmres;
-use crate::Method;
-use crate::backend::state::{BEST_NORM, NORM, RESTART, State, Stop};
+use crate::backend::state::{BEST_NORM, NORM, RESTART, SOLUTION_SCALE, State, Stop};
 use crate::backend::{DeviceResult, Exchange, Kernels, Observer};
 use crate::preconditioner::Built;
+use crate::{Method, Viewer};
 
 pub(crate) struct Operators<'a, K: Kernels> {
     pub matrix: &'a mut K::Matrix,
@@ -67,12 +67,25 @@ impl<K: Exchange> Krylov<K> {
         operators: &mut Operators<'_, K>,
         first: State,
         observer: &mut Observer<'_>,
+        viewer: Option<&Viewer<'_>>,
     ) -> DeviceResult<End> {
-        let queue_step = |k: &mut K, step: usize| match self {
-            Self::Bicgstab(method) => method.step(k, operators, step),
-            Self::Gmres(method) => method.step(k, operators, step),
+        let between_pauses = if viewer.is_some() { 2 / self.halves_in_a_step() } else { u32::MAX };
+        let (solution_scale, mut state) = (first.scalars[SOLUTION_SCALE], first);
+        let (last, stop) = loop {
+            let queue_step = |k: &mut K, step: usize| match self {
+                Self::Bicgstab(method) => method.step(k, operators, step),
+                Self::Gmres(method) => method.step(k, operators, step),
+            };
+            let pause_at = state.control.steps.saturating_add(between_pauses);
+            let end = batches::run(k, state, pause_at, queue_step, observer).await?;
+            let (Stop::Running, Some(viewer)) = (end.1, viewer) else { break end };
+            state = end.0;
+            let mut x = k.read_iterate().await?;
+            if let Self::Gmres(method) = self {
+                method.preview(k, state.control.steps as usize, solution_scale, &mut x).await?;
+            }
+            viewer(&x);
         };
-        let (last, stop) = batches::run(k, first, queue_step, observer).await?;
         let steps = last.control.steps;
         if let Self::Gmres(method) = self {
             method.finish(k, steps as usize);

@@ -144,6 +144,9 @@ impl<'a> Refinement<'a> {
                 backend.fetch(self.x)?;
                 (self.norm, self.x_is_best) = (current, true);
             }
+            if let Some(viewer) = step.viewer.filter(|_| pass.halves > 0) {
+                viewer(self.best());
+            }
             if stop == Stop::Reached {
                 // The method's residual ran ahead of the true one, so aim lower.
                 target = 0.7 * self.target;
@@ -160,9 +163,10 @@ impl<'a> Refinement<'a> {
     }
 
     /// Leaves the best iterate in the caller's array.
-    pub fn finish(self) {
+    pub fn best(&mut self) -> &[f64] {
         if !self.x_is_best {
             self.x.fill(0.0);
         }
+        self.x
     }
 }

@@ -3,7 +3,6 @@
 //! The cells themselves are no level: the block smoother stands in for theirs, and smoothing them
 //! again saves at most one iteration in ten.
 
-use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,7 +10,7 @@ use super::Groups;
 use super::aggregates::{Coarsening, Graph, NO_AGGREGATE, SUBTRACTED};
 use crate::matrix::block::{blocks, cells, transpose};
 use crate::matrix::weights::cell_weights;
-use crate::matrix::wells::{PreparedWell, WellSet};
+use crate::matrix::wells::WellSet;
 use crate::matrix::{Pattern, Values};
 use crate::simd::for_block_size;
 use crate::workers::{Workers, take_front};
@@ -22,8 +21,6 @@ pub(crate) const DENSE_ROWS: usize = 40;
 pub(crate) struct Hierarchy {
     pub cells: Arc<Pattern>,
     pub pressure: usize,
-    /// The cells of each well that the aggregates allow for.
-    pub wells: HashSet<Vec<u32>>,
     /// The row of the first level that each cell belongs to, or `self.rows()` for none.
     pub cell_aggregate: Vec<u32>,
     /// The rows of each level, finest first.
@@ -42,7 +39,6 @@ pub(crate) struct Hierarchy {
 
 impl Hierarchy {
     pub fn new(values: &Values, pressure: usize, weights: Option<&[f64]>, wells: &WellSet, workers: &Workers) -> Self {
-        let wells: Vec<_> = wells.wells.iter().map(PreparedWell::cells).collect();
         let cells =
             Graph { pattern: Arc::clone(values.pattern), values: pressure_matrix(values, pressure, weights, workers) };
         let mut steps: Vec<(Coarsening, Graph)> = Vec::new();
@@ -53,7 +49,7 @@ impl Hierarchy {
             && let Some(step) = steps
                 .last()
                 .map_or(&cells, |step| &step.1)
-                .coarsen(if steps.is_empty() { &wells } else { &[] }, workers)
+                .coarsen(if steps.is_empty() { &wells.cells } else { &[] }, workers)
         {
             steps.push(step);
         }
@@ -63,7 +59,6 @@ impl Hierarchy {
         let mut hierarchy = Self {
             cells: Arc::clone(values.pattern),
             pressure,
-            wells: wells.into_iter().collect(),
             cell_aggregate: Vec::new(),
             levels: Vec::new(),
             ends_dense: is_small(&steps),

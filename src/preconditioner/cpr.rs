@@ -1,7 +1,6 @@
 //! Constrained pressure residual (Wallis, 1983): multigrid on the pressure, then the block smoother
 //! on what is left.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::ilu::Ilu;
@@ -15,9 +14,6 @@ use crate::plan::Hierarchy;
 pub(crate) struct PressureStage<K: Kernels> {
     multigrid: K::Multigrid,
     pressure: usize,
-    planned_wells: HashSet<Vec<u32>>,
-    /// Some well was not there when the aggregates were found.
-    has_new_wells: bool,
     /// One for each pressure and zero elsewhere, once it is written.
     unit_pressure: Option<K::Vector>,
     /// The operator's pressure row sums during an update, and the residual that is left during an application.
@@ -26,19 +22,10 @@ pub(crate) struct PressureStage<K: Kernels> {
 }
 
 impl<K: Exchange> PressureStage<K> {
-    pub(super) fn new(k: &mut K, mut hierarchy: Hierarchy) -> DeviceResult<Self> {
-        let planned_wells = std::mem::take(&mut hierarchy.wells);
+    pub(super) fn new(k: &mut K, hierarchy: Hierarchy) -> DeviceResult<Self> {
         let (cycle, length, pressure) = (Cycle::new(&hierarchy), hierarchy.cells.unknowns(), hierarchy.pressure);
         let multigrid = k.multigrid(&Arc::new(hierarchy), &cycle)?;
-        Ok(Self {
-            multigrid,
-            pressure,
-            planned_wells,
-            has_new_wells: false,
-            unit_pressure: None,
-            scratch: k.vector(length)?,
-            weights: k.vector(length)?,
-        })
+        Ok(Self { multigrid, pressure, unit_pressure: None, scratch: k.vector(length)?, weights: k.vector(length)? })
     }
 
     pub(super) async fn update(&mut self, k: &mut K, a: &mut K::Matrix, step: &Step<'_>) -> DeviceResult<()> {
@@ -57,7 +44,6 @@ impl<K: Exchange> PressureStage<K> {
         }
         // The wells enter the pressure system here, lumped on its diagonal. That is exact for a
         // pressure that is constant along a well, as the aggregates make it for the wells they know.
-        self.has_new_wells = step.wells.wells.iter().any(|well| !self.planned_wells.contains(&well.cells()));
         k.product(a, unit_pressure, &mut self.scratch, unit_pressure);
         k.refresh_multigrid(&mut self.multigrid, a, &self.scratch, &mut self.weights, step.weights.is_some());
         Ok(())
@@ -66,10 +52,18 @@ impl<K: Exchange> PressureStage<K> {
 
 impl<K: Kernels> PressureStage<K> {
     /// z = p + M⁻¹ (r − A p), where p is the cycle's pressure correction.
-    pub(super) fn apply(&mut self, k: &mut K, a: &mut K::Matrix, smoother: &Ilu<K>, r: &K::Vector, z: &mut K::Vector) {
+    pub(super) fn apply(
+        &mut self,
+        k: &mut K,
+        a: &mut K::Matrix,
+        smoother: &Ilu<K>,
+        has_new_wells: bool,
+        r: &K::Vector,
+        z: &mut K::Vector,
+    ) {
         k.pressure_cycle(&mut self.multigrid, &self.weights, r);
-        if self.has_new_wells {
-            // p varies along such a well, and the smoother must see the residual that this leaves.
+        if has_new_wells {
+            // p varies along a well that has no aggregate, and the smoother must see the residual that this leaves.
             k.scale(ZERO, r, z);
             k.add_pressure(&self.multigrid, z);
             k.product(a, z, &mut self.scratch, r);

@@ -6,7 +6,7 @@ pub(crate) mod multigrid;
 
 use self::cpr::PressureStage;
 use self::ilu::Ilu;
-use crate::backend::{DeviceResult, Exchange, Kernels, Recipe, Step};
+use crate::backend::{DeviceResult, Exchange, Kernels, PressureUse, Recipe, Step};
 use crate::plan::{FactorPlan, Hierarchy, TileShape};
 use crate::{InputError, Preconditioner};
 
@@ -14,7 +14,7 @@ use crate::{InputError, Preconditioner};
 pub(crate) struct Built<K: Kernels> {
     smoother: Option<Ilu<K>>,
     pressure: Option<PressureStage<K>>,
-    pub skips_pressure: bool,
+    pressure_use: PressureUse,
 }
 
 /// What is found from one step's values, and kept while later steps change them.
@@ -47,7 +47,7 @@ impl<K: Exchange> Built<K> {
         Ok(Self {
             smoother: plans.factors.map(|plan| Ilu::new(k, recipe, plan)).transpose()?,
             pressure: plans.hierarchy.map(|hierarchy| PressureStage::new(k, hierarchy)).transpose()?,
-            skips_pressure: false,
+            pressure_use: PressureUse::Skipped,
         })
     }
 
@@ -58,13 +58,15 @@ impl<K: Exchange> Built<K> {
         k: &mut K,
         a: &mut K::Matrix,
         other: Option<&K::Matrix>,
+        pressure_use: PressureUse,
         step: &Step<'_>,
     ) -> DeviceResult<()> {
+        self.pressure_use = pressure_use;
         k.resume();
         if let Some(smoother) = &mut self.smoother {
             smoother.update(k, other.unwrap_or(a));
         }
-        if let Some(pressure) = self.pressure.as_mut().filter(|_| !self.skips_pressure) {
+        if let Some(pressure) = self.pressure.as_mut().filter(|_| self.pressure_use != PressureUse::Skipped) {
             pressure.update(k, a, step).await?;
         }
         Ok(())
@@ -72,12 +74,18 @@ impl<K: Exchange> Built<K> {
 }
 
 impl<K: Kernels> Built<K> {
+    pub fn has_pressure_stage(&self) -> bool {
+        self.pressure.is_some()
+    }
+
     /// z = M⁻¹ r.
     pub fn apply(&mut self, k: &mut K, a: &mut K::Matrix, r: &K::Vector, z: &mut K::Vector) {
-        match (&self.smoother, self.pressure.as_mut().filter(|_| !self.skips_pressure)) {
+        match (&self.smoother, self.pressure.as_mut().filter(|_| self.pressure_use != PressureUse::Skipped)) {
             (None, _) => k.copy(r, z),
             (Some(smoother), None) => k.ilu_apply(&smoother.factors, r, z),
-            (Some(smoother), Some(pressure)) => pressure.apply(k, a, smoother, r, z),
+            (Some(smoother), Some(pressure)) => {
+                pressure.apply(k, a, smoother, self.pressure_use == PressureUse::WithNewWells, r, z)
+            }
         }
     }
 }

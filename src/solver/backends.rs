@@ -6,7 +6,7 @@ use super::choice::Attempt;
 use super::drift::Drift;
 use super::shortcut::Shortcut;
 use crate::backend::fpga::Fpga;
-use crate::backend::{self, Account, Backend, Step};
+use crate::backend::{self, Account, Backend, PressureUse, Step};
 use crate::method::refinement::{Effort, Refinement};
 use crate::workers::Workers;
 use crate::{Gpu, Ordering, Phase, Preconditioner, Result, Status, Times};
@@ -30,10 +30,13 @@ struct Ready {
     took_shortcut: bool,
 }
 
-/// The first choice and the latest rescue, so that a hard step does not cost the next an analysis.
-/// The FPGA has a place of its own.
 #[derive(Default)]
-pub(super) struct Backends([Option<Ready>; 3], Option<Latest>);
+pub(super) struct Backends {
+    /// The first choice and the latest rescue, so that a hard step does not cost the next an
+    /// analysis. The FPGA has a place of its own.
+    slots: [Option<Ready>; 3],
+    latest: Option<Latest>,
+}
 
 /// Where the latest attempt ran.
 struct Latest {
@@ -57,49 +60,49 @@ pub(super) struct Run<'a> {
 impl Backends {
     /// The values that the back ends hold are no longer the caller's.
     pub fn values_changed(&mut self) {
-        self.0.iter_mut().flatten().for_each(|ready| ready.holds = ready.holds.min(Reuse::Preconditioner));
+        self.slots.iter_mut().flatten().for_each(|ready| ready.holds = ready.holds.min(Reuse::Preconditioner));
     }
 
     pub fn forget_gpu(&mut self) {
-        self.0.iter_mut().for_each(|slot| drop(slot.take_if(|ready| ready.attempt.on_gpu)));
+        self.slots.iter_mut().for_each(|slot| drop(slot.take_if(|ready| ready.attempt.on_gpu)));
     }
 
-    /// Whether the first choice last ran without its pressure stage.
-    pub fn took_shortcut(&self) -> bool {
-        self.0[0].as_ref().is_some_and(|ready| ready.took_shortcut)
+    /// Whether the latest attempt ended with CPR's pressure stage.
+    pub fn used_pressure_stage(&self) -> bool {
+        let latest = self.latest.as_ref().and_then(|latest| self.slots[latest.slot].as_ref());
+        latest.is_some_and(|ready| ready.backend.has_pressure_stage() && !ready.took_shortcut)
     }
 
     pub fn take_fpga_account(&mut self) -> Account {
-        self.0[FPGA].as_mut().map(|ready| ready.backend.take_account()).unwrap_or_default()
+        self.slots[FPGA].as_mut().map(|ready| ready.backend.take_account()).unwrap_or_default()
     }
 
     pub fn device_bytes(&self) -> u64 {
-        self.0.iter().flatten().map(|ready| ready.backend.device_bytes()).sum()
+        self.slots.iter().flatten().map(|ready| ready.backend.device_bytes()).sum()
     }
 
     /// The back end of the latest attempt and its threads, if it holds a preconditioner.
     #[cfg(not(target_family = "wasm"))]
     pub fn latest(&mut self) -> Option<(&mut dyn Backend, &Workers)> {
-        let Latest { slot, workers } = self.1.as_ref()?;
-        let ready = self.0[*slot].as_mut().filter(|ready| ready.holds > Reuse::Nothing)?;
+        let Latest { slot, workers } = self.latest.as_ref()?;
+        let ready = self.slots[*slot].as_mut().filter(|ready| ready.holds > Reuse::Nothing)?;
         Some((&mut *ready.backend, workers))
     }
 
     fn ready(&mut self, run: &Run, step: &Step, times: &mut Times) -> Result<&mut Ready> {
         let slot = if run.fpga.is_some() { FPGA } else { usize::from(run.is_rescue) };
-        self.1 = Some(Latest { slot, workers: step.workers.clone() });
-        let slot = &mut self.0[slot];
+        self.latest = Some(Latest { slot, workers: step.workers.clone() });
+        let slot = &mut self.slots[slot];
         let Attempt { on_gpu, recipe } = run.attempt;
         let from_values = recipe.ordering == Ordering::Tiles || recipe.preconditioner == Preconditioner::Cpr;
-        let mut drift = Drift::new(if on_gpu { 400.0 } else { 60.0 });
-        match slot.take().filter(|ready| ready.attempt == run.attempt) {
-            Some(ready) if from_values && run.reuse == Reuse::Nothing && ready.drift.is_due() => {
-                drift = ready.drift;
-                drift.replanned();
-            }
-            Some(ready) => return Ok(slot.insert(ready)),
-            None => {}
-        }
+        let may_age = from_values && run.reuse == Reuse::Nothing;
+        let drift = match slot.take().filter(|ready| ready.attempt == run.attempt) {
+            Some(ready) => match may_age.then(|| ready.drift.successor(step)).flatten() {
+                Some(drift) => drift,
+                None => return Ok(slot.insert(ready)),
+            },
+            None => Drift::new(if on_gpu { 400.0 } else { 60.0 }, step),
+        };
         let start = Instant::now();
         let backend = match (run.fpga, run.gpu.filter(|_| on_gpu)) {
             (Some(fpga), _) => fpga.backend(recipe.ordering, step)?,
@@ -137,7 +140,10 @@ impl Backends {
         if reuse > Reuse::Nothing && !ready.took_shortcut {
             return ready.iterate(run, step, refinement, Build::Keep, times).await;
         }
-        let allowance = run.shortcut.filter(|_| reuse == Reuse::Nothing).and_then(|_| ready.shortcut.allowance());
+        let allowance = run
+            .shortcut
+            .filter(|_| reuse == Reuse::Nothing && ready.backend.has_pressure_stage())
+            .and_then(|_| ready.shortcut.allowance());
         // A trial must leave CPR most of a tight iteration limit.
         let allowance = allowance.filter(|&halves| refinement.halves_left() / 3 >= halves);
         if let Some(halves) = allowance {
@@ -154,10 +160,11 @@ impl Backends {
                 return Ok(status);
             }
         }
-        let status = ready.iterate(run, step, refinement, Build::Whole, times).await?;
+        let has_new_wells = ready.backend.has_pressure_stage() && ready.drift.has_new_wells(step);
+        let status = ready.iterate(run, step, refinement, Build::Whole { has_new_wells }, times).await?;
         let is_plain = allowance.is_none() && !run.is_rescue && refinement.halves > 0;
         if let (Status::Converged, true, Some(first_norm)) = (status, is_plain, refinement.first_norm) {
-            ready.drift.record(refinement.halves, (first_norm / refinement.norm).log10());
+            ready.drift.record(refinement.halves, (first_norm / refinement.norm).log10(), has_new_wells);
             ready.shortcut.cpr_took(refinement.halves);
         } else if status == Status::Stalled && ready.drift.is_aged() {
             ready.drift.record_other(refinement.halves);
@@ -167,14 +174,16 @@ impl Backends {
 }
 
 /// What to make of the preconditioner.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 enum Build {
     Keep,
     /// Leave out the pressure stage, for at most so many half iterations.
     Smoother {
         halves: u32,
     },
-    Whole,
+    Whole {
+        has_new_wells: bool,
+    },
 }
 
 impl Ready {
@@ -187,15 +196,19 @@ impl Ready {
         times: &mut Times,
     ) -> Result<Status> {
         let (backend, start) = (&mut *self.backend, Instant::now());
+        let (pressure_use, allowance) = match build {
+            Build::Keep => (None, u32::MAX),
+            Build::Smoother { halves } => (Some(PressureUse::Skipped), halves),
+            Build::Whole { has_new_wells: false } => (Some(PressureUse::AsPlanned), u32::MAX),
+            Build::Whole { has_new_wells: true } => (Some(PressureUse::WithNewWells), u32::MAX),
+        };
         let mut stamp = None;
-        if build != Build::Keep {
-            (self.holds, self.took_shortcut) = (Reuse::Nothing, build != Build::Whole);
-            backend.skip_pressure_stage(self.took_shortcut);
-            stamp = Some(backend.factorise(step).await?);
+        if let Some(pressure_use) = pressure_use {
+            (self.holds, self.took_shortcut) = (Reuse::Nothing, pressure_use == PressureUse::Skipped);
+            stamp = Some(backend.factorise(step, pressure_use).await?);
         }
         self.holds = Reuse::Everything;
         refinement.begin(backend, step).await?;
-        let allowance = if let Build::Smoother { halves } = build { halves } else { u32::MAX };
         let status = refinement.run(backend, step, Effort { allowance, ..run.effort }).await?;
 
         let factorised = stamp.as_ref().and_then(|stamp| stamp.get()).copied().unwrap_or(start);

@@ -1,5 +1,9 @@
 //! When tiles and aggregates, which come from one step's values, are worth finding anew.
 
+use std::collections::HashSet;
+
+use crate::backend::Step;
+
 /// The steps whose mean rate a new plan is known by.
 const FIRST_STEPS: u32 = 3;
 /// What a fresh CPR is taken to need if it was not used while it was fresh.
@@ -7,8 +11,17 @@ const USUAL_RATE: f64 = 3.0;
 /// Rates scatter this much from one right-hand side to the next.
 const NOISE: f64 = 1.2;
 
-/// Plans anew once the iterations lost to an ageing plan have cost as much as planning does.
+/// A plan knows nothing of couplings that were zero. It is void once this share more of them are not.
+/// A reservoir at rest has no flow within its layers, so that is every simulation's first plan.
+const AWAKENED: f64 = 0.15;
+/// The share of an iteration that goes into the exact residual for wells without an aggregate.
+const NEW_WELLS_COST: f64 = 0.3;
+
+/// Plans anew once the time lost to an ageing plan has cost as much as planning does.
 pub(super) struct Drift {
+    /// What the plan was made from.
+    coupled_share: f64,
+    wells: HashSet<Vec<u32>>,
     /// In half iterations.
     planning_cost: f64,
     steps: u32,
@@ -18,21 +31,30 @@ pub(super) struct Drift {
     /// The recent rate of the plan before this one.
     replaced_rate: f64,
     lost: f64,
+    lost_to_wells: f64,
 }
 
 impl Drift {
-    pub fn new(planning_cost: f64) -> Self {
+    /// For a plan that is made from `step`.
+    pub fn new(planning_cost: f64, step: &Step) -> Self {
         Self {
+            coupled_share: step.matrix.coupled_share(),
+            wells: step.wells.cells.iter().cloned().collect(),
             planning_cost,
             steps: 0,
             fresh_rate: USUAL_RATE,
             recent_rate: 0.0,
             replaced_rate: f64::INFINITY,
             lost: 0.0,
+            lost_to_wells: 0.0,
         }
     }
 
-    pub fn record(&mut self, halves: u32, decades: f64) {
+    pub fn has_new_wells(&self, step: &Step) -> bool {
+        !step.wells.wells.is_empty() && step.wells.cells.iter().any(|cells| !self.wells.contains(cells))
+    }
+
+    pub fn record(&mut self, halves: u32, decades: f64, had_new_wells: bool) {
         let decades = decades.clamp(1.0, 16.0);
         let rate = f64::from(halves) / decades;
         self.steps = self.steps.saturating_add(1);
@@ -42,6 +64,9 @@ impl Drift {
             self.fresh_rate = if self.steps == 1 { rate } else { self.recent_rate.min(1.5 * self.fresh_rate) };
         }
         self.lost = (self.lost + (rate - NOISE * self.fresh_rate) * decades).max(0.0);
+        if had_new_wells {
+            self.lost_to_wells += NEW_WELLS_COST * f64::from(halves);
+        }
         if self.steps == FIRST_STEPS && self.fresh_rate * NOISE > self.replaced_rate {
             // The systems had become harder, and planning did not help.
             self.planning_cost *= 2.0;
@@ -59,11 +84,14 @@ impl Drift {
         self.steps >= FIRST_STEPS
     }
 
-    pub fn is_due(&self) -> bool {
-        self.lost > self.planning_cost
-    }
-
-    pub fn replanned(&mut self) {
-        *self = Self { replaced_rate: self.recent_rate, ..Self::new(self.planning_cost) };
+    /// The record for a new plan, if one is to be made from `step`.
+    pub fn successor(&self, step: &Step) -> Option<Self> {
+        if self.lost > self.planning_cost {
+            return Some(Self { replaced_rate: self.recent_rate, ..Self::new(self.planning_cost, step) });
+        }
+        let limit = self.coupled_share + AWAKENED;
+        let is_due =
+            self.lost + self.lost_to_wells > self.planning_cost || (limit < 1.0 && step.matrix.coupled_share() > limit);
+        is_due.then(|| Self::new(self.planning_cost, step))
     }
 }

@@ -16,7 +16,7 @@ mod system;
 pub use options::{BackendKind, Banks, Method, Options, Ordering, Precision, Preconditioner};
 pub use report::{Phase, Progress, Report, Status, Times};
 pub use statistics::{Statistics, Summary};
-pub use system::{Monitor, System};
+pub use system::{Monitor, System, Viewer};
 
 use self::analysis::Analysis;
 use self::backends::Reuse;
@@ -157,6 +157,11 @@ impl Solver {
     /// Counts and times over this solver's life.
     pub fn statistics(&self) -> &Statistics {
         &self.statistics
+    }
+
+    /// How many threads a step of `system` takes. With one, [`solve`](Self::solve) stays on the caller's.
+    pub fn threads_for(&self, system: &System) -> usize {
+        self.workers_for(system).count()
     }
 
     fn workers_for(&self, system: &System) -> &Workers {

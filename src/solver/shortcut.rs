@@ -23,7 +23,7 @@ pub(super) struct Shortcut {
 impl Shortcut {
     pub fn new(cells: usize, decades: f64) -> Self {
         let cpr_halves = (cells <= SMALL_CELLS && decades <= 2.5).then_some(USUAL_HALVES);
-        Self { cpr_halves, wait: if cpr_halves.is_some() { 0 } else { FIRST_WAIT / 4 }, next_wait: FIRST_WAIT }
+        Self { cpr_halves, wait: if cpr_halves.is_some() { 0 } else { FIRST_WAIT }, next_wait: FIRST_WAIT }
     }
 
     /// The half iterations that the smoother may try in this step.

@@ -74,6 +74,7 @@ impl Solver {
             rhs_norm,
             preconditioner_matrix: other.as_ref(),
             weights: system.weights,
+            viewer: system.viewer,
             workers,
         };
         times.add(Phase::Check, start.elapsed().saturating_sub(times.get(Phase::Analyse)));
@@ -116,7 +117,7 @@ impl Solver {
 
         let (first_norm, last_norm) = (refinement.first_norm.unwrap_or(0.0), refinement.norm);
         let iterations = f64::from(refinement.halves) / 2.0;
-        refinement.finish();
+        refinement.best();
         if let Some(output) = output {
             output.write(x).await?;
         }
@@ -275,7 +276,7 @@ impl Attempts<'_> {
                     if refinement.halves > MANY_HALVES {
                         known.look_for_a_pressure(step.matrix);
                     }
-                    if index == 0 && self.backends.took_shortcut() {
+                    if cpr_is_optional && !self.backends.used_pressure_stage() {
                         attempt.recipe.preconditioner = Preconditioner::Dilu;
                     }
                     return Ok((status, attempt, gpu));

@@ -7,6 +7,9 @@ use crate::{Matrix, Progress, Well};
 /// Hears each half iteration, and can cancel the solve. A GPU reports in batches, a little late.
 pub type Monitor<'a> = dyn Fn(Progress) -> ControlFlow<()> + Sync + 'a;
 
+/// Sees the iterate after each iteration.
+pub type Viewer<'a> = dyn Fn(&[f64]) + Sync + 'a;
+
 /// A matrix with wells, a guess or other particulars. A plain [`Matrix`] converts into one.
 #[derive(Clone, Copy)]
 #[must_use]
@@ -18,6 +21,7 @@ pub struct System<'a> {
     pub(super) preconditioner_matrix: Option<Matrix<'a>>,
     pub(super) keep_preconditioner: bool,
     pub(super) monitor: Option<&'a Monitor<'a>>,
+    pub(super) viewer: Option<&'a Viewer<'a>>,
     pub(super) output: Option<&'a wgpu::Buffer>,
 }
 
@@ -38,6 +42,7 @@ impl<'a> System<'a> {
             preconditioner_matrix: None,
             keep_preconditioner: false,
             monitor: None,
+            viewer: None,
             output: None,
         }
     }
@@ -73,6 +78,12 @@ impl<'a> System<'a> {
     /// device given to [`Solver::with_gpu`](crate::Solver::with_gpu). It is written whichever back end solves.
     pub fn also_into(self, buffer: &'a wgpu::Buffer) -> Self {
         Self { output: Some(buffer), ..self }
+    }
+
+    /// Shows `viewer` the iterate after each iteration, and last of all the result. That changes no
+    /// result, but a GPU must wait and send each one. An FPGA shows only the end of each run.
+    pub fn view_iterates(self, viewer: &'a Viewer<'a>) -> Self {
+        Self { viewer: Some(viewer), ..self }
     }
 
     /// Reports progress to `monitor`, which can cancel.

@@ -78,9 +78,10 @@ Wells::Wells(const WellCells& cells, std::size_t block_size, const WellFunction&
     auto dense = dense_terms(groups, block_size, function);
     for (std::size_t group = 0; group < groups.size(); ++group) {
         const auto terms = low_rank_terms(std::move(dense[group]), groups[group].size() * block_size);
-        if (terms.empty()) {
+        if (groups[group].empty()) {
             continue;
         }
+        // A well on pressure control has no terms, but CPR plans for its cells all the same.
         // With D = -I, the well's -C^T D^-1 B is the sum of the terms.
         const std::size_t rank = terms.size();
         Factors well{std::move(groups[group]), rank, {}, {}, std::vector<double>(rank * rank)};

@@ -36,7 +36,7 @@ impl Solver {
         mut x: Output,
         from_guess: bool,
         keep_preconditioner: bool,
-        callback: Option<Py<PyAny>>,
+        callbacks: (Option<Py<PyAny>>, Option<Py<PyAny>>),
     ) -> PyResult<(Bound<'py, PyAny>, History)> {
         let py = options.py();
         let SystemArrays(matrix, wells, weights, preconditioner_matrix, rhs) = &arrays;
@@ -59,7 +59,7 @@ impl Solver {
         let mut solver = self.claim()?;
         solver.set_options(read_options(options)?).map_err(exception)?;
         let (rhs, x) = (rhs.as_slice(), x.as_mut_slice());
-        let mut report = Watch::new(callback).solve(py, &mut solver, system, matrix.stored_values(), rhs, x)?;
+        let mut report = Watch::new(callbacks.0, callbacks.1).solve(py, &mut solver, system, rhs, x)?;
         let history = report.history.drain(..).map(|progress| (progress.iterations, progress.reduction)).collect();
         Ok((pythonize(py, &report)?, history))
     }

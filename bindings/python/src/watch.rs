@@ -8,24 +8,23 @@ use std::time::{Duration, Instant};
 
 use krylith::{Error, Progress, Report, Result, Solver, System};
 use pyo3::prelude::*;
+use pyo3::types::PyByteArray;
 
 use crate::errors::exception;
 
 /// Each look takes the GIL, which a busy Python thread gives up only after 5 ms.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
-/// The stored values from which the solver uses threads. A wrong figure here only costs time.
-const THREADED_SYSTEM: usize = 120_000;
-
 pub struct Watch {
-    callback: Option<Py<PyAny>>,
+    on_norm: Option<Py<PyAny>>,
+    on_iterate: Option<Py<PyAny>>,
     last_look: Mutex<Instant>,
     raised: OnceLock<PyErr>,
 }
 
 impl Watch {
-    pub fn new(callback: Option<Py<PyAny>>) -> Self {
-        Self { callback, last_look: Mutex::new(Instant::now()), raised: OnceLock::new() }
+    pub fn new(on_norm: Option<Py<PyAny>>, on_iterate: Option<Py<PyAny>>) -> Self {
+        Self { on_norm, on_iterate, last_look: Mutex::new(Instant::now()), raised: OnceLock::new() }
     }
 
     /// Not converging is no error here. What the callback or a signal handler raises is.
@@ -34,18 +33,19 @@ impl Watch {
         py: Python,
         solver: &mut Solver,
         system: System,
-        stored_values: usize,
         rhs: &[f64],
         x: &mut [f64],
     ) -> PyResult<Report> {
         let outcome = py.detach(|| {
-            if stored_values >= THREADED_SYSTEM && solver.options().threads != Some(1) {
+            if self.on_iterate.is_none() && solver.threads_for(&system) > 1 {
                 return self.solve_elsewhere(solver, system, rhs, x);
             }
             let monitor = |progress| {
                 self.attend(Some(progress));
                 self.verdict()
             };
+            let viewer = |x: &[f64]| self.show(x);
+            let system = if self.on_iterate.is_some() { system.view_iterates(&viewer) } else { system };
             // Unlike `solve`, this never leaves the thread.
             pollster::block_on(solver.solve_async(system.monitor(&monitor), rhs, x))
         });
@@ -71,7 +71,7 @@ impl Watch {
             // Dropping it, even in a panic, ends the wait.
             let sender = sender;
             let monitor = |progress| {
-                if self.callback.is_some() {
+                if self.on_norm.is_some() {
                     _ = sender.send(progress);
                 }
                 self.verdict()
@@ -113,8 +113,14 @@ impl Watch {
     }
 
     fn call_back(&self, reduction: f64) {
-        if let Some(callback) = &self.callback {
+        if let Some(callback) = &self.on_norm {
             self.enter_python(|py| callback.call1(py, (reduction,)).map(drop));
+        }
+    }
+
+    fn show(&self, x: &[f64]) {
+        if let Some(callback) = &self.on_iterate {
+            self.enter_python(|py| callback.call1(py, (PyByteArray::new(py, bytemuck::cast_slice(x)),)).map(drop));
         }
     }
 

@@ -79,6 +79,10 @@ impl<S: Real, T: Real> Exchange for Cpu<S, T> {
         Ok(State { control: self.state.control, scalars: std::array::from_fn(|index| self.state.values[index]) })
     }
 
+    async fn read_iterate(&mut self) -> DeviceResult<Vec<f64>> {
+        Ok(self.iterate.x.clone())
+    }
+
     async fn end_pass(&mut self, _: &mut Matrix<S, T>, step: &Step<'_>, use_saved: bool) -> DeviceResult<f64> {
         if use_saved {
             std::mem::swap(&mut self.iterate.x, &mut self.saved);

@@ -1,8 +1,8 @@
 //! The scalar recurrences of the methods. Twin of `shaders/scalars.wgsl`.
 
 use crate::backend::state::{
-    ALPHA, BEST_NORM, BETA, COSINES, Control, EPSILON, HESSENBERG, HISTORY, HISTORY_LENGTH, LOST_SHADOW, NORM, OMEGA,
-    PROJECTION, Phase, RESTART, RHO, SCALARS, SINES, START_NORM, Stop, TARGET,
+    ALPHA, BEST_NORM, BETA, COMBINATION, COSINES, Control, EPSILON, HESSENBERG, HISTORY, HISTORY_LENGTH, LOST_SHADOW,
+    NORM, OMEGA, PROJECTION, Phase, RESTART, RHO, SCALARS, SINES, START_NORM, Stop, TARGET,
 };
 
 pub(super) struct Scalars {
@@ -42,8 +42,8 @@ impl Scalars {
             Phase::Combine => {
                 let steps = self.control.steps as usize;
                 for i in (0..steps).rev() {
-                    let known: f64 = (i + 1..steps).map(|j| s[HESSENBERG + j * RESTART + i] * s[PROJECTION + j]).sum();
-                    s[PROJECTION + i] = (s[PROJECTION + i] - known) / s[HESSENBERG + i * RESTART + i];
+                    let known: f64 = (i + 1..steps).map(|j| s[HESSENBERG + j * RESTART + i] * s[COMBINATION + j]).sum();
+                    s[COMBINATION + i] = (s[PROJECTION + i] - known) / s[HESSENBERG + i * RESTART + i];
                 }
             }
             Phase::TrueNorm => s[NORM] = first.sqrt(),

@@ -15,7 +15,7 @@ use super::wells::{self, Folded};
 use super::{BLOCK, Fpga};
 use crate::backend::host_iterate::{self, HostIterate};
 use crate::backend::state::Stop;
-use crate::backend::{Account, Backend, DeviceResult, Goal, Observer, Pass, Stamp, Step, Task};
+use crate::backend::{Account, Backend, DeviceResult, Goal, Observer, Pass, PressureUse, Stamp, Step, Task};
 use crate::matrix::block::{cells, cells_mut};
 use crate::matrix::rounding::unit_scale;
 use crate::plan::independent_sets;
@@ -175,7 +175,7 @@ impl Backend for Host {
         })
     }
 
-    fn factorise<'a>(&'a mut self, step: &'a Step<'a>) -> Task<'a, Stamp> {
+    fn factorise<'a>(&'a mut self, step: &'a Step<'a>, _: PressureUse) -> Task<'a, Stamp> {
         Box::pin(async move {
             self.is_sent = false;
             self.plan.factorise(step);

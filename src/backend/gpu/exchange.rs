@@ -237,6 +237,18 @@ impl Exchange for Shaders {
         Ok(decode(&readback.view()?, self.context.wide))
     }
 
+    async fn read_iterate(&mut self) -> DeviceResult<Vec<f64>> {
+        self.read_result(true).await?;
+        let view = self.link.result.view()?;
+        let on_device = self.x.float.decode(&view[self.link.state_bytes..][..self.x.bytes()]);
+        Ok(match &self.link.verifier {
+            Verifier::Device { .. } => on_device.collect(),
+            Verifier::Host { iterate, solution_scale } => {
+                iterate.x.iter().zip(on_device).map(|(x, correction)| x + solution_scale * correction).collect()
+            }
+        })
+    }
+
     async fn end_pass(&mut self, a: &mut Matrix, step: &Step<'_>, use_saved: bool) -> DeviceResult<f64> {
         self.context.resume();
         if use_saved {

@@ -121,7 +121,16 @@ fn with_step<R>(cells: [usize; 3], size: usize, test: impl FnOnce(&Step) -> R) -
     let wells = [Well::standard(&[9, 2, 30], &blocks, &blocks, &[3.0, 1.0, -1.0, 2.0])];
     let wells = &Arc::new(WellSet::prepare(&wells, size, matrix.block_rows(), workers).unwrap());
     let matrix = &Values::new(&structure, &view, workers, &spare);
-    test(&Step { matrix, wells, rhs: &rhs, rhs_norm: 1.0, preconditioner_matrix: None, weights: None, workers })
+    test(&Step {
+        matrix,
+        wells,
+        rhs: &rhs,
+        rhs_norm: 1.0,
+        preconditioner_matrix: None,
+        weights: None,
+        viewer: None,
+        workers,
+    })
 }
 
 fn recipe(precision: Precision, wide_vectors: bool, size: usize) -> Recipe {

@@ -14,7 +14,11 @@ const MAX_DENSE_EQUATIONS: usize = 2048;
 #[derive(Default)]
 pub(crate) struct WellSet {
     pub block_size: usize,
+    /// Those that add something to the operator.
     pub wells: Vec<PreparedWell>,
+    /// The sorted cells of every well. One without equations may have some at the next step, as a
+    /// simulator's does when it goes from pressure control to rate control.
+    pub cells: Vec<Vec<u32>>,
 }
 
 /// CᵀD⁻¹B x is: t = Σ `gather` · x over each segment's perforations, then the `links`, then
@@ -38,8 +42,10 @@ impl WellSet {
             .into_iter()
             .enumerate()
             .map(|(well, prepared)| prepared.map_err(|cause| InputError::Well { well, cause }));
-        let wells = named.filter_map(Result::transpose).collect::<Result<_, _>>()?;
-        Ok(Self { block_size, wells })
+        let prepared = named.filter_map(Result::transpose).collect::<Result<_, _>>()?;
+        let mut cells: Vec<_> = wells.iter().map(|well| well.cells.narrowed()).collect();
+        cells.iter_mut().for_each(|cells| cells.sort_unstable());
+        Ok(Self { block_size, wells: prepared, cells })
     }
 
     /// Hands `add` each term of Σ CᵀD⁻¹B x with its scalar row, in a fixed order.
@@ -61,10 +67,6 @@ impl WellSet {
 }
 
 impl PreparedWell {
-    pub fn cells(&self) -> Vec<u32> {
-        self.perforations.iter().map(|&[_, cell]| cell).collect()
-    }
-
     /// Appends the terms of CᵀD⁻¹B x, for each perforation in turn.
     pub fn apply<T: Real>(&self, size: usize, x: &[T], terms: &mut Vec<f64>) {
         let area = self.equations * size;

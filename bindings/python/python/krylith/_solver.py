@@ -72,28 +72,16 @@ class Solver:
             options["tolerance"] = rtol
         if atol is not None:
             options["absolute_tolerance"] = atol
-        limit = self._limit(self._maxiter if maxiter is None else maxiter, rows)
-
-        def run(iterations: int, keep: bool, hear: Callable[[float], object] | None) -> tuple[Floats, Report]:
-            x = np.empty(rows) if guess is None else guess.flatten()
-            options["max_iterations"] = iterations
-            fields, history = self._native.solve(options, system, x, guess is not None, keep, hear)
-            fields["history"] = history
-            return x, Report(**fields)
-
-        if callback is None or callback_type == "pr_norm":
-            x, report = run(limit, keep_preconditioner, callback)
-        else:
-            # The solver shows an iterate only when it stops, and going on from there would lose the
-            # Krylov space. Runs with a kept preconditioner repeat exactly, so each is one longer.
-            first = min(max(1, self._min_iterations), limit)
-            run(first, keep_preconditioner, None)
-            for iterations in range(first, limit + 1):
-                x, report = run(iterations, True, None)
-                if report.iterations > 0:
-                    callback(x.copy())
-                if report.status != "iteration-limit":
-                    break
+        options["max_iterations"] = self._limit(self._maxiter if maxiter is None else maxiter, rows)
+        x = np.empty(rows) if guess is None else guess.flatten()
+        on_norm, on_iterate = callback, None
+        if callback is not None and callback_type == "x":
+            on_norm, on_iterate = None, lambda iterate: callback(np.frombuffer(iterate))
+        fields, history = self._native.solve(
+            options, system, x, guess is not None, keep_preconditioner, (on_norm, on_iterate)
+        )
+        fields["history"] = history
+        report = Report(**fields)
         if not report.converged:
             raise ConvergenceError(x, report)
         return x, report
@@ -131,8 +119,8 @@ def solve(
     maxiter
         The most iterations; 10 n by default.
     callback, callback_type
-        Called after each iteration, with the best iterate so far (``"x"``) or with the relative
-        residual norm (``"pr_norm"``). The norm is free; k iterates take the time of k²/2 iterations.
+        Called after each iteration, with the iterate (``"x"``) or with the relative residual
+        norm (``"pr_norm"``). The norm is free; for each iterate a GPU must stop and send it.
     block_size
         The unknowns in a cell, from 1 to 6. By default a BSR matrix's own, and otherwise 1.
     wells
