@@ -37,6 +37,7 @@ pub mod generate;
 pub mod io;
 pub mod logging;
 mod matrix;
+mod memory;
 mod method;
 mod plan;
 mod preconditioner;

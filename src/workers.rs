@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rayon::prelude::*;
 
 use crate::InputError;
+use crate::memory::zeros;
 
 #[derive(Clone)]
 pub(crate) enum Workers {
@@ -100,7 +101,7 @@ impl Workers {
     /// `parts`, one after another. Touching new memory is most of the cost, so the threads share it.
     pub fn concat<T: bytemuck::Zeroable + Copy + Send + Sync>(&self, parts: &[&[T]]) -> Vec<T> {
         let length = |parts: &[&[T]]| parts.iter().map(|part| part.len()).sum::<usize>();
-        let mut all = bytemuck::zeroed_vec(length(parts));
+        let mut all = zeros(length(parts));
         let mut rest = &mut all[..];
         let jobs =
             parts.chunks(parts.len().div_ceil(64).max(1)).map(|parts| (parts, take_front(&mut rest, length(parts))));

@@ -175,12 +175,52 @@ pub(crate) fn transpose<T: Real, const B: usize>(block: &Block<T, B>) -> Block<T
     from_fn(|column| from_fn(|row| block[row][column]))
 }
 
-/// The inverse, by Gauss–Jordan elimination with each pivot chosen relative to the size of its row.
-///
-/// A pivot that is exactly zero is replaced by that size, so a singular block still gives a usable
-/// preconditioner. Twin of `invert` in `shaders/shared/block.wgsl`.
+/// The inverse, or something usable in its place for a singular block.
 #[inline(always)]
 pub(crate) fn invert<T: Real, const B: usize>(block: &Block<T, B>) -> Block<T, B> {
+    match by_cofactors(block) {
+        Some(inverse) => inverse,
+        None => by_elimination(block),
+    }
+}
+
+/// For small blocks whose determinant is not lost to cancellation. It has no pivots to mispredict,
+/// which makes it several times as fast.
+#[inline(always)]
+fn by_cofactors<T: Real, const B: usize>(block: &Block<T, B>) -> Option<Block<T, B>> {
+    if B != 2 && B != 3 {
+        return None;
+    }
+    let at = |i: usize, j: usize| block[i % B][j % B].wide();
+    // A cofactor is the difference of these two.
+    let products = |i: usize, j: usize| match B {
+        2 if i == j => [at(i + 1, j + 1), 0.0],
+        2 => [0.0, at(i + 1, j + 1)],
+        _ => [at(i + 1, j + 1) * at(i + 2, j + 2), at(i + 1, j + 2) * at(i + 2, j + 1)],
+    };
+    let (mut determinant, mut magnitude) = (0.0, 0.0);
+    for j in 0..B {
+        let [plus, minus] = products(0, j);
+        determinant += at(0, j) * (plus - minus);
+        magnitude += at(0, j).abs() * (plus.abs() + minus.abs());
+    }
+    if !(determinant.abs() > 1e-4 * magnitude && (1e-100..1e100).contains(&magnitude)) {
+        return None;
+    }
+    let (reciprocal, mut inverse) = (1.0 / determinant, [[T::ZERO; B]; B]);
+    for (j, column) in inverse.iter_mut().enumerate() {
+        for (i, entry) in column.iter_mut().enumerate() {
+            let [plus, minus] = products(i, j);
+            *entry = T::of((plus - minus) * reciprocal);
+        }
+    }
+    Some(inverse)
+}
+
+/// Gauss–Jordan, with each pivot chosen relative to the size of its row. One that is exactly zero is
+/// replaced by that size. Twin of `invert` in `shaders/shared/block.wgsl`.
+#[inline(always)]
+fn by_elimination<T: Real, const B: usize>(block: &Block<T, B>) -> Block<T, B> {
     let (mut left, mut right) = ([[T::ZERO; B]; B], [[T::ZERO; B]; B]);
     for row in 0..B {
         let size = block.iter().map(|column| column[row].abs()).fold(T::ZERO, |a, b| if b > a { b } else { a });

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Groups;
 use super::strength::{Coupling, strongest_first};
 use crate::matrix::Pattern;
+use crate::memory::zeros;
 use crate::workers::{Workers, pieces, take_front};
 
 /// The aggregate of a row that the smoother alone takes care of.
@@ -56,7 +57,7 @@ impl Graph {
     /// pass, which has `wells`, leaves rows out.
     fn matching(&self, diagonals: &[f64], wells: Option<&[Vec<u32>]>, workers: &Workers) -> Vec<u32> {
         let (pattern, rows) = (&*self.pattern, self.pattern.rows());
-        let (mut strengths, mut strongest) = (vec![0f32; pattern.columns.len()], vec![0f32; rows]);
+        let (mut strengths, mut strongest) = (zeros::<f32>(pattern.columns.len()), zeros::<f32>(rows));
         let (mut all_strengths, mut all_strongest) = (&mut strengths[..], &mut strongest[..]);
         let jobs = pattern.jobs().map(|rows| {
             (

@@ -12,6 +12,7 @@ use crate::matrix::block::{blocks, cells, transpose};
 use crate::matrix::weights::cell_weights;
 use crate::matrix::wells::WellSet;
 use crate::matrix::{Pattern, Values};
+use crate::memory::zeros;
 use crate::simd::for_block_size;
 use crate::workers::{Workers, take_front};
 
@@ -107,7 +108,7 @@ impl Hierarchy {
 /// The weighted pressure entries, in difference form.
 fn pressure_matrix(values: &Values, pressure: usize, given: Option<&[f64]>, workers: &Workers) -> Vec<f64> {
     let (pattern, all) = (values.pattern, values.all());
-    let mut out = vec![0.0; pattern.columns.len()];
+    let mut out = zeros::<f64>(pattern.columns.len());
     let mut rest = &mut out[..];
     workers.map(pattern.jobs().map(|rows| (take_front(&mut rest, pattern.entries_of(&rows).len()), rows)), |(out, rows)| {
         for_block_size!(pattern.block_size, B => {

@@ -3,6 +3,7 @@
 use super::Groups;
 use crate::matrix::block::{Block, blocks, blocks_mut, invert, load_block, multiply};
 use crate::matrix::{Pattern, Values};
+use crate::memory::zeros;
 use crate::simd::for_block_size;
 use crate::workers::{Workers, take_front};
 
@@ -14,7 +15,7 @@ use crate::workers::{Workers, take_front};
 pub(super) fn strengths(values: &Values, beside_pressure: Option<usize>, workers: &Workers) -> Vec<f32> {
     // Row-major blocks read as column-major are transposed, which leaves the trace as it is.
     let (pattern, all) = (values.pattern, values.all());
-    let mut inverses = vec![0.0; pattern.rows() * pattern.area()];
+    let mut inverses = zeros(pattern.rows() * pattern.area());
     let mut rest = &mut inverses[..];
     workers.map(
         pattern.jobs().map(|rows| (take_front(&mut rest, rows.len() * pattern.area()), rows)),
@@ -26,7 +27,7 @@ pub(super) fn strengths(values: &Values, beside_pressure: Option<usize>, workers
             })
         },
     );
-    let mut strengths = vec![0.0; pattern.columns.len()];
+    let mut strengths = zeros(pattern.columns.len());
     let mut rest = &mut strengths[..];
     workers.map(
         pattern.jobs().map(|rows| (take_front(&mut rest, pattern.entries_of(&rows).len()), rows)),

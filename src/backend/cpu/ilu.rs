@@ -7,6 +7,7 @@ use crate::matrix::block::{
     Block, Column, add_product, blocks, blocks_mut, cells, cells_mut, invert, load_block, multiply, padded, store_block,
 };
 use crate::matrix::residual::VECTOR_JOB;
+use crate::memory::zeros;
 use crate::plan::{FactorPlan, Tile};
 use crate::simd::{Isa, Real, for_block_size, prefetch, prefetch_beyond};
 use crate::workers::{Workers, take_front};
@@ -42,7 +43,7 @@ impl<S: Real> Factors<S> {
         Self {
             plan: Arc::clone(plan),
             local_links: tiles.flat_map(local).collect(),
-            values: vec![S::ZERO; plan.slots() * plan.block_size.pow(2)],
+            values: zeros(plan.slots() * plan.block_size.pow(2)),
         }
     }
 
@@ -123,20 +124,40 @@ fn factorise_tiles<S: Real>(
     mut out: &mut [S],
     workers: &Workers,
 ) {
-    workers.map(tiles.iter().map(|tile| (tile, take_front(&mut out, tile.slots().len() * size * size))), |(tile, out)| {
-        for_block_size!(size, B, I => factorise_tile::<S, B, I>(tile, blocks(a), pivots, blocks_mut(out)))
+    let jobs = tiles.iter().enumerate().map(|(at, tile)| {
+        let upcoming = tiles.get(at + 1).map_or(&[][..], |next| &next.sources);
+        (tile, upcoming, take_front(&mut out, tile.slots().len() * size * size))
+    });
+    workers.map(jobs, |(tile, upcoming, out)| {
+        for_block_size!(size, B, I => factorise_tile::<S, B, I>(tile, upcoming, blocks(a), pivots, blocks_mut(out)))
     });
 }
 
+/// The `upcoming` blocks of `a` are fetched meanwhile. They lie scattered, and waiting for them
+/// would take as long as the arithmetic.
 #[inline(always)]
 fn factorise_tile<S: Real, const B: usize, I: Isa>(
     tile: &Tile,
+    upcoming: &[u32],
     a: &[Block<S, B>],
     pivots: Pivots<S>,
     out: &mut [Block<S, B>],
 ) {
     gather_tile(tile, a, out);
-    eliminate_tile::<S, B, I>(tile, pivots, out, |_, _| ());
+    let (mut upcoming, next_out) = (upcoming.iter().enumerate(), out.as_ptr_range().end);
+    eliminate_tile::<S, B, I>(
+        tile,
+        pivots,
+        out,
+        #[inline(always)]
+        |_, _| {
+            // About a third of the blocks are in U.
+            for (slot, &source) in upcoming.by_ref().take(3) {
+                prefetch(a.as_ptr().wrapping_add(source as usize));
+                prefetch(next_out.wrapping_add(slot));
+            }
+        },
+    );
     for slot in tile.levels.len()..tile.lower[tile.levels.len()] as usize {
         multiply::<S, B, I>(&load_block(&out[tile.links[slot][0] as usize - tile.first_row]), &mut out[slot]);
     }

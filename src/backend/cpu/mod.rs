@@ -2,6 +2,7 @@
 
 mod exchange;
 pub(super) mod ilu;
+mod level;
 mod multigrid;
 mod product;
 mod scalars;
@@ -18,6 +19,7 @@ use super::state::{ALPHA, BETA, OMEGA, Phase, SOLUTION_SCALE, Scalar, Stop};
 use super::{Backend, DeviceResult, Iterative, Kernels, Recipe, Step};
 use crate::matrix::Pattern;
 use crate::matrix::residual::VECTOR_JOB;
+use crate::memory::zeros;
 use crate::plan::{FactorPlan, Hierarchy, TileShape};
 use crate::preconditioner::multigrid::Cycle;
 use crate::simd::{Real, dot, vectorised};
@@ -77,7 +79,7 @@ impl<S: Real, T: Real> Kernels for Cpu<S, T> {
     const TILES: TileShape = TileShape { rows: 1024, levels: u32::MAX };
 
     fn vector(&mut self, length: usize) -> DeviceResult<Vec<T>> {
-        Ok(vec![T::ZERO; length])
+        Ok(zeros(length))
     }
 
     fn matrix(&mut self, pattern: &Arc<Pattern>, pressure: Option<usize>) -> DeviceResult<Matrix<S, T>> {

@@ -7,6 +7,7 @@ use crate::matrix::block::{Column, blocks, cells, cells_mut};
 use crate::matrix::rounding::Rounding;
 use crate::matrix::wells::WellSet;
 use crate::matrix::{Pattern, Values};
+use crate::memory::zeros;
 use crate::simd::{Isa, Real, dot, for_block_size, prefetch_beyond};
 use crate::workers::{Workers, take_front};
 
@@ -29,11 +30,11 @@ impl<S: Real, T: Real> Matrix<S, T> {
     pub(super) fn new(pattern: &Arc<Pattern>, pressure: Option<usize>) -> Self {
         Self {
             pattern: Arc::clone(pattern),
-            values: vec![S::ZERO; pattern.columns.len() * pattern.area()],
+            values: zeros(pattern.columns.len() * pattern.area()),
             pressure,
-            row_sums: vec![S::ZERO; pattern.unknowns()],
+            row_sums: zeros(pattern.unknowns()),
             wells: None,
-            well_terms: vec![T::ZERO; pattern.unknowns()],
+            well_terms: zeros(pattern.unknowns()),
             jobs: pattern.jobs().collect(),
         }
     }

@@ -9,7 +9,7 @@ use super::staging::Readback;
 use super::{Gpu, Shaders};
 use crate::backend::cpu::Cpu;
 use crate::backend::state::{ALPHA, BEST_NORM, BETA, OMEGA, Phase, RESIDUAL_SCALE, RHO, SOLUTION_SCALE, State};
-use crate::backend::{Exchange, Recipe, Step};
+use crate::backend::{Exchange, PressureUse, Recipe, Step};
 use crate::generate::Reservoir;
 use crate::matrix::wells::WellSet;
 use crate::matrix::{Structure, Values};
@@ -99,7 +99,7 @@ async fn run_kernels<K: Twin>(
         let recipe = Recipe { preconditioner, ordering, ..recipe };
         let plans = Plans::new(&recipe, step, TileShape { rows: 100, levels: 8 }).unwrap();
         let mut built = Built::new(k, &recipe, plans).unwrap();
-        built.update(k, &mut a, None, step).await.unwrap();
+        built.update(k, &mut a, None, PressureUse::AsPlanned, step).await.unwrap();
         built.apply(k, &mut a, &y, &mut z);
         note(&format!("{preconditioner} in {ordering}"), k.read(&z));
     }
