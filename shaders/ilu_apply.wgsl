@@ -2,11 +2,13 @@
 //
 // A thread first loads up to HELD of its blocks into registers, so that a level of the sweep waits
 // for workgroup memory alone. Uncoupled tiles take both sweeps in one dispatch. COUPLED ones take
-// one sweep for each stage, and read other tiles' results from z.
+// one sweep for each stage, and read other tiles' results from z. Where stages are narrow, one
+// workgroup takes the tiles of many in turn.
 
 struct Params {
     first_tile: u32,
     forward: u32,
+    in_turn: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -75,12 +77,7 @@ fn sweep(thread: u32, start: Cell, slots: vec2u, turn: u32, steps: u32) -> Cell 
     return y;
 }
 
-@compute @workgroup_size(GROUP)
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if state.stop != RUNNING {
-        return;
-    }
-    let tile = tiles[params.first_tile + group.x];
+fn take_tile(tile: Tile, thread: u32) {
     let row = row_of(tile, thread);
     if thread < B {
         swept[GROUP * B + thread] = Real(0);
@@ -103,6 +100,22 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     if thread < tile.rows {
         for (var c = 0u; c < B; c++) { // unrolled
             z[row.cell * B + c] = y[c];
+        }
+    }
+}
+
+@compute @workgroup_size(GROUP)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    if state.stop != RUNNING {
+        return;
+    }
+    if COUPLED == 0u {
+        take_tile(tiles[params.first_tile + group.x], thread);
+    } else {
+        for (var turn = 0u; turn < params.in_turn; turn++) {
+            let tile = group.x + select(params.in_turn - 1u - turn, turn, params.forward == 1u);
+            take_tile(tiles[params.first_tile + tile], thread);
+            storageBarrier();
         }
     }
 }

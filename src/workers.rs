@@ -4,7 +4,7 @@
 //! result depends on the number of threads.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rayon::prelude::*;
 
@@ -23,6 +23,7 @@ pub(crate) enum Workers {
 impl Workers {
     pub fn new(threads: Option<usize>) -> Result<Self, InputError> {
         match threads {
+            None if is_forked() => Ok(Self::Serial),
             None => Ok(Self::Shared),
             Some(1) => Ok(Self::Serial),
             Some(count) => rayon::ThreadPoolBuilder::new()
@@ -119,6 +120,13 @@ impl Workers {
             self.enter(|| (0..jobs).into_par_iter().for_each(work));
         }
     }
+}
+
+/// Whether the shared pool may have been started before a fork. Its threads are then gone, and
+/// waiting for them would hang.
+fn is_forked() -> bool {
+    static FIRST_USER: OnceLock<u32> = OnceLock::new();
+    cfg!(unix) && *FIRST_USER.get_or_init(std::process::id) != std::process::id()
 }
 
 #[cfg(not(target_family = "wasm"))]

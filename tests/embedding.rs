@@ -107,7 +107,7 @@ fn a_device_lost_in_mid_solve_ends_in_the_fallback_or_an_error() {
 }
 
 #[test]
-fn an_allocation_that_fails_ends_in_the_fallback_or_an_error() {
+fn a_buffer_past_the_limits_ends_in_the_fallback_or_an_error() {
     let (matrix, b) = reservoir([30, 20, 5], 2);
     let limits =
         wgpu::Limits { max_buffer_size: 20_000, max_storage_buffer_binding_size: 20_000, ..Default::default() };

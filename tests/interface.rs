@@ -183,7 +183,7 @@ fn a_plan_from_a_reservoir_at_rest_is_made_anew_at_once() {
             }
         }
     }
-    let solver = || default_targets()[0].solver(|_| ());
+    let solver = || default_targets()[0].solver(|options| options.pressure_index = Some(1));
     let (fresh, mut kept) = (solve_checked(&mut solver(), &flowing, &b, "fresh").1, solver());
     let reports = [&at_rest, &flowing, &flowing].map(|matrix| solve_checked(&mut kept, matrix, &b, "kept").1);
     assert_eq!(reports.each_ref().map(|report| report.times.get(Phase::Analyse).is_zero()), [false, false, true]);

@@ -23,7 +23,7 @@ struct Row {
 
 fn row_of(tile: Tile, thread: u32) -> Row {
     if thread >= tile.rows {
-        return Row(0u, tile.levels, 0u, vec2u(), vec2u());
+        return Row(0u, tile.levels, tile.first_slot, vec2u(), vec2u());
     }
     // Cell, level, first lower slot, first upper slot. The upper part is stored last row first.
     let at = tile.first_row + thread;

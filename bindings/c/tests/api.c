@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define EXPECT(condition)                                                                                              \
     do {                                                                                                               \
@@ -175,6 +177,32 @@ static void a_system_is_saved(const char *folder) {
     FAILS(krylith_system_save(&system, "/dev/null/folder"), FILE_ERROR, "/dev/null/folder");
 }
 
+/* Large enough for threads, which the child does not inherit. */
+static void a_forked_child_makes_its_own_solver(void) {
+    enum { ROWS = 150000 };
+    static int32_t indices[ROWS + 1];
+    static double ones[ROWS], x[ROWS];
+    for (int32_t row = 0; row < ROWS; row++) {
+        indices[row + 1] = row + 1;
+        ones[row] = 1;
+    }
+    const KrylithSystem identity = {
+        .matrix = {.block_size = 1, .rows = ROWS, .entries = ROWS, .index_bits = 32,
+                   .row_offsets = indices, .columns = indices, .values = ones},
+        .rhs = ones,
+    };
+    OK(krylith_solver_solve(solver, &identity, x, NULL));
+    if (fork() == 0) {
+        alarm(60);
+        REFUSED(krylith_solver_solve(solver, &identity, x, NULL), "fork");
+        OK(krylith_solver_create("{\"backend\": \"cpu\"}", &solver));
+        OK(krylith_solver_solve(solver, &identity, x, NULL));
+        _exit(0);
+    }
+    int status;
+    EXPECT(wait(&status) > 0 && status == 0);
+}
+
 int main(int count, char **arguments) {
     EXPECT(count == 2);
     OK(krylith_solver_create("{\"backend\": \"cpu\", \"tolerance\": 1e-12}", &solver));
@@ -186,6 +214,7 @@ int main(int count, char **arguments) {
     failed_solves_leave_the_solver_usable();
     the_log_follows_the_verbosity();
     a_system_is_saved(arguments[1]);
+    a_forked_child_makes_its_own_solver();
     krylith_solver_destroy(solver);
     return 0;
 }

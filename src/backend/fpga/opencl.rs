@@ -1,5 +1,6 @@
 //! The OpenCL boundary. Every call here has finished its commands when it returns, so between
-//! calls the host alone touches a buffer's memory.
+//! calls the host alone touches a buffer's memory. It waits on events: `clFinish` does not tell of a
+//! command that failed.
 
 use std::ffi::c_void;
 use std::ops::Range;
@@ -140,17 +141,17 @@ impl Kernel {
 
     fn migrate(&self, buffers: &mut [Buffer], flags: u64) -> DeviceResult<()> {
         let handles: Vec<_> = buffers.iter().map(|buffer| buffer.handle.get()).collect();
-        // SAFETY: the count is the array's, and the buffers stay borrowed until the queue has finished.
-        unsafe { self.queue.enqueue_migrate_mem_object(handles.len() as u32, handles.as_ptr(), flags, &[]) }?;
-        Ok(self.queue.finish()?)
+        // SAFETY: the count is the array's, and the buffers stay borrowed until the command has ended.
+        unsafe { self.queue.enqueue_migrate_mem_object(handles.len() as u32, handles.as_ptr(), flags, &[]) }?.wait()?;
+        Ok(())
     }
 
     /// Runs one work item on the buffers that were given to `set_arguments`.
     pub fn run(&self, _data: &mut [Buffer; 5], _debug: &mut Buffer) -> DeviceResult<()> {
-        // SAFETY: each size has the one dimension. The buffers stay borrowed until the queue has
-        // finished, and the kernel keeps to the regions that their setup lines name.
-        unsafe { self.queue.enqueue_nd_range_kernel(self.kernel.get(), 1, null(), &1, &1, &[]) }?;
-        Ok(self.queue.finish()?)
+        // SAFETY: each size has the one dimension. The buffers stay borrowed until the command has
+        // ended, and the kernel keeps to the regions that their setup lines name.
+        unsafe { self.queue.enqueue_nd_range_kernel(self.kernel.get(), 1, null(), &1, &1, &[]) }?.wait()?;
+        Ok(())
     }
 
     /// Shows `read` the device's copy of `bytes`.
@@ -161,8 +162,7 @@ impl Kernel {
         // SAFETY: the map has blocked and succeeded, so these bytes are valid and still until the unmap.
         let result = read(unsafe { std::slice::from_raw_parts(mapped.cast(), length) });
         // SAFETY: this is the pointer that the map gave, and nothing borrows from it any more.
-        unsafe { self.queue.enqueue_unmap_mem_object(handle.get(), mapped, &[]) }?;
-        self.queue.finish()?;
+        unsafe { self.queue.enqueue_unmap_mem_object(handle.get(), mapped, &[]) }?.wait()?;
         Ok(result)
     }
 }

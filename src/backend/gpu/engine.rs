@@ -48,10 +48,11 @@ pub(super) struct Engine {
     pub workers: Workers,
     pub faults: Faults,
     pub staging: Staging,
-    pub allocated_bytes: u64,
     pub profile: Profile,
     /// Dispatches are then only set up, so that their shaders compile beside the others.
     pub is_rehearsing: bool,
+    /// The buffers that last as long as the engine.
+    kept: Vec<Buffer>,
     commands: Vec<Command>,
     known_calls: FxHashMap<Call, usize>,
     new_calls: Vec<Call>,
@@ -65,7 +66,7 @@ impl Engine {
             workers: workers.clone(),
             faults: Faults::default(),
             staging: Staging::default(),
-            allocated_bytes: 0,
+            kept: Vec::new(),
             profile: Profile::default(),
             is_rehearsing: false,
             commands: Vec::new(),
@@ -78,33 +79,45 @@ impl Engine {
         engine
     }
 
-    pub fn allocate(&mut self, bytes: usize, usage: BufferUsages, mapped_at_creation: bool) -> Buffer {
+    /// A failure shows at the next check of faults.
+    fn create(&mut self, bytes: usize, usage: BufferUsages, mapped_at_creation: bool) -> Buffer {
+        #[cfg(test)]
+        let usage = super::fault_tests::spoil(usage);
         let size = bytes.next_multiple_of(16).max(32) as u64;
-        // Read-back buffers lie in host memory.
-        self.allocated_bytes += if usage.contains(BufferUsages::MAP_READ) { 0 } else { size };
         let descriptor = wgpu::BufferDescriptor { label: Some("krylith"), size, usage, mapped_at_creation };
         self.faults.catch(&self.gpu.device, || self.gpu.device.create_buffer(&descriptor))
     }
 
-    fn storage(&mut self, what: &str, bytes: usize, mapped: bool) -> DeviceResult<Buffer> {
+    pub fn allocate(&mut self, bytes: usize, usage: BufferUsages, mapped_at_creation: bool) -> Buffer {
+        let buffer = self.create(bytes, usage, mapped_at_creation);
+        self.kept.push(buffer.clone());
+        buffer
+    }
+
+    /// Without the read-back buffers, which lie in host memory.
+    pub fn allocated_bytes(&self) -> u64 {
+        self.kept.iter().filter(|buffer| !buffer.usage().contains(BufferUsages::MAP_READ)).map(Buffer::size).sum()
+    }
+
+    /// A buffer of zeros.
+    pub fn buffer(&mut self, what: &str, bytes: usize) -> DeviceResult<Buffer> {
         let limit = self.gpu.binding_bytes();
         if bytes > limit {
             return Err(DeviceError::Unsupported(format!(
                 "{what} needs {bytes} bytes in one buffer, and the limit is {limit}"
             )));
         }
-        Ok(self.allocate(bytes, BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST, mapped))
-    }
-
-    /// A buffer of zeros.
-    pub fn buffer(&mut self, what: &str, bytes: usize) -> DeviceResult<Buffer> {
-        self.storage(what, bytes, false)
+        Ok(self.allocate(bytes, BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST, false))
     }
 
     /// A buffer that holds `parts`, one after another.
     pub fn buffer_of<P: AsRef<[u32]>>(&mut self, what: &str, parts: &[P]) -> DeviceResult<Buffer> {
-        let buffer = self.storage(what, parts.iter().map(|part| size_of_val(part.as_ref())).sum(), true)?;
-        self.fill(&buffer, parts);
+        let bytes = parts.iter().map(|part| size_of_val(part.as_ref())).sum();
+        let buffer = self.buffer(what, bytes)?;
+        // Mapping `buffer` itself would make wgpu allocate this one, and lose the device if it cannot.
+        let upload = self.create(bytes, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC, true);
+        self.fill(&upload, parts);
+        self.copy(&upload, 0, &buffer, 0, buffer.size() as usize);
         Ok(buffer)
     }
 
@@ -124,7 +137,7 @@ impl Engine {
     /// Drops the calls that would keep `buffer` alive.
     pub fn release(&mut self, buffer: &Buffer) {
         self.submit();
-        self.allocated_bytes -= buffer.size();
+        self.kept.retain(|kept| kept != buffer);
         self.known_calls.clear();
         self.ready_calls.clear();
     }
@@ -171,7 +184,7 @@ impl Engine {
         let signatures: Vec<_> = calls.iter().map(signature).collect();
         let pipelines = self.gpu.pipelines(&signatures, &self.workers, &mut self.faults);
         for (call, pipeline) in calls.iter().zip(pipelines) {
-            let params = self.allocate(size_of_val(&call.params), BufferUsages::UNIFORM, true);
+            let params = self.create(size_of_val(&call.params), BufferUsages::UNIFORM, true);
             self.fill(&params, &[call.params]);
             let buffers = [&params].into_iter().chain(&call.buffers).zip(0..);
             let entries: Vec<_> = buffers
@@ -231,7 +244,19 @@ impl Engine {
     }
 
     pub async fn wait(&mut self, mapping: &Mapping) -> DeviceResult<()> {
-        self.faults.check().await?;
+        self.check().await?;
         mapping.done(&self.gpu.device).await
+    }
+
+    pub async fn check(&mut self) -> DeviceResult<()> {
+        // A shader that did not compile must not be handed to the next solver.
+        self.faults.check().await.inspect_err(|_| self.gpu.forget_pipelines())
+    }
+}
+
+/// A browser would leave the buffers to its garbage collector.
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.faults.catch(&self.gpu.device, || self.kept.iter().for_each(Buffer::destroy));
     }
 }

@@ -142,7 +142,7 @@ impl Exchange for Shaders {
     }
 
     fn device_bytes(&self) -> u64 {
-        self.context.engine.allocated_bytes
+        self.context.engine.allocated_bytes()
     }
 
     async fn load_vector(&mut self, vector: &mut Vector, values: &[f64], scale: f64) -> DeviceResult<()> {

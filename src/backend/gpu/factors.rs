@@ -20,8 +20,9 @@ pub(crate) struct Factors {
     is_coupled: bool,
     held: usize,
     pub(super) segments: Vec<Segment>,
-    /// The dispatches of a forward sweep.
     runs: Vec<Run>,
+    /// The dispatches of a forward sweep.
+    sweep: Vec<Leg>,
 }
 
 /// See `shaders/shared/tile.wgsl` for the layout.
@@ -44,6 +45,36 @@ struct Run {
     /// The first segment that holds one of their pivots.
     first_pivots: usize,
     bytes: usize,
+}
+
+/// Tiles of one segment, for one dispatch of `ilu_apply`.
+struct Leg {
+    segment: usize,
+    tiles: Range<usize>,
+    /// One workgroup takes them all, one after another.
+    in_turn: bool,
+    bytes: usize,
+}
+
+/// Joins narrow runs: a dispatch costs as much as several tiles do.
+fn legs(runs: &[Run], is_coupled: bool) -> Vec<Leg> {
+    const NARROW: usize = 3;
+    /// Keeps a dispatch far shorter than a display driver's patience.
+    const MOST_IN_TURN: usize = 256;
+    let mut legs: Vec<Leg> = Vec::new();
+    for run in runs {
+        let in_turn = is_coupled && run.tiles.len() <= NARROW;
+        match legs.last_mut() {
+            Some(leg) if in_turn && leg.in_turn && leg.segment == run.segment && leg.tiles.len() < MOST_IN_TURN => {
+                leg.tiles.end = run.tiles.end;
+            }
+            _ => {
+                let bytes = if is_coupled { 0 } else { run.bytes };
+                legs.push(Leg { segment: run.segment, tiles: run.tiles.clone(), in_turn, bytes });
+            }
+        }
+    }
+    legs
 }
 
 /// How many blocks a thread of `ilu_apply` holds in registers: enough for nine rows in ten, but not
@@ -105,6 +136,7 @@ impl Factors {
             is_coupled: plan.is_coupled(),
             held: held_blocks(plan, context.real),
             segments,
+            sweep: legs(&runs, plan.is_coupled()),
             runs,
         })
     }
@@ -165,16 +197,17 @@ impl Factors {
 
     pub(super) fn apply(&self, context: &mut Context, r: &Vector, z: &Vector) {
         let shader = context.matrix_shader(Kernel::IluApply, self.block_size).with([self.held, self.is_coupled.into()]);
-        let backward = self.runs.iter().rev().filter(|_| self.is_coupled).map(|run| (run, false));
-        for (run, forward) in self.runs.iter().map(|run| (run, true)).chain(backward) {
-            let segment = &self.segments[run.segment];
+        let backward = self.sweep.iter().rev().filter(|_| self.is_coupled).map(|leg| (leg, false));
+        for (leg, forward) in self.sweep.iter().map(|leg| (leg, true)).chain(backward) {
+            let segment = &self.segments[leg.segment];
+            let (groups, in_turn) = if leg.in_turn { (1, leg.tiles.len()) } else { (leg.tiles.len(), 1) };
             context.engine.dispatch(Dispatch {
                 shader,
-                params: &[run.tiles.start, forward.into()],
+                params: &[leg.tiles.start, forward.into(), in_turn],
                 reads: &[&context.state, &segment.tiles, &segment.rows, &segment.columns, &segment.values, &r.buffer],
                 writes: &[&z.buffer],
-                groups: run.tiles.len(),
-                bytes: if self.is_coupled { 0 } else { run.bytes },
+                groups,
+                bytes: leg.bytes,
             });
         }
     }

@@ -1,11 +1,14 @@
 //! Catching wgpu's errors and waiting for its callbacks, without touching the device's own handlers.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
 
 use crate::DeviceError;
 use crate::backend::{DeviceResult, Task};
+
+/// On the web wgpu panics on reading one. Using what failed then raises a validation error.
+const READS_INTERNAL_ERRORS: bool = !cfg!(target_family = "wasm");
 
 /// Errors that may have been raised. A browser tells only later.
 #[derive(Default)]
@@ -20,9 +23,9 @@ impl Faults {
             [Validation, Internal, OutOfMemory].map(|filter| device.push_error_scope(filter));
         let result = calls();
         // A failed allocation comes first, since it is the cause of the others.
-        let caught = [memory.pop(), internal.pop(), validation.pop()];
+        let caught = [(memory.pop(), true), (internal.pop(), READS_INTERNAL_ERRORS), (validation.pop(), true)];
         self.0.push(Box::pin(async move {
-            for error in caught {
+            for (error, _) in caught.into_iter().filter(|(_, is_readable)| *is_readable) {
                 match error.await {
                     Some(wgpu::Error::OutOfMemory { .. }) => return Err(DeviceError::OutOfMemory),
                     Some(error) => return Err(DeviceError::Failed(error.to_string())),
@@ -51,18 +54,30 @@ impl Faults {
 #[derive(Clone, Default)]
 pub(super) struct Mapping(Arc<Mutex<(Option<bool>, Option<Waker>)>>);
 
+/// Ends the wait when it is dropped, so also if wgpu never calls back.
+struct Answer {
+    mapping: Mapping,
+    is_mapped: bool,
+}
+
+impl Answer {
+    fn give(mut self, is_mapped: bool) {
+        self.is_mapped = is_mapped;
+    }
+}
+
+impl Drop for Answer {
+    fn drop(&mut self) {
+        let (_, waker) = std::mem::replace(&mut *self.mapping.lock(), (Some(self.is_mapped), None));
+        waker.into_iter().for_each(Waker::wake);
+    }
+}
+
 impl Mapping {
     pub fn request(buffer: &wgpu::Buffer, mode: wgpu::MapMode) -> Self {
         let mapping = Self::default();
-        let callback = mapping.clone();
-        buffer.map_async(mode, .., move |result| {
-            let waker = {
-                let mut shared = callback.lock();
-                shared.0 = Some(result.is_ok());
-                shared.1.take()
-            };
-            waker.into_iter().for_each(Waker::wake);
-        });
+        let answer = Answer { mapping: mapping.clone(), is_mapped: false };
+        buffer.map_async(mode, .., move |result| answer.give(result.is_ok()));
         mapping
     }
 
@@ -76,10 +91,14 @@ impl Mapping {
         let lost = || DeviceError::Failed("the device was lost".into());
         std::future::poll_fn(|context| {
             if self.lock().0.is_none() {
-                // wgpu panics here if the driver reports a lost device.
-                catch_unwind(AssertUnwindSafe(|| device.poll(wgpu::PollType::Poll)))
-                    .map_err(|_| lost())?
-                    .map_err(|_| lost())?;
+                // wgpu panics here if the driver reports a lost device. The application's callbacks
+                // run here too, and their panics are its own.
+                let is_wgpus = |message: &String| message.starts_with("Error in Device::poll");
+                match catch_unwind(AssertUnwindSafe(|| device.poll(wgpu::PollType::Poll))) {
+                    Ok(Ok(_)) => {}
+                    Err(panic) if !panic.downcast_ref().is_some_and(is_wgpus) => resume_unwind(panic),
+                    _ => return Poll::Ready(Err(lost())),
+                }
             }
             let mut shared = self.lock();
             if let Some(mapped) = shared.0 {

@@ -5,6 +5,8 @@ mod device;
 mod engine;
 mod exchange;
 mod factors;
+#[cfg(test)]
+mod fault_tests;
 mod faults;
 mod matrix;
 mod multigrid;

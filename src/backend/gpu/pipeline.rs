@@ -1,6 +1,7 @@
 //! Compiling shaders, once for each device.
 
-use std::sync::PoisonError;
+use std::collections::HashMap;
+use std::sync::{MutexGuard, PoisonError};
 
 use super::device::Gpu;
 use super::faults::Faults;
@@ -25,10 +26,11 @@ pub(super) struct Signature {
 impl Gpu {
     /// Compiles those of `wanted` that are new, side by side: each takes some 20 ms.
     pub(super) fn pipelines(&self, wanted: &[Signature], workers: &Workers, faults: &mut Faults) -> Vec<Pipeline> {
-        let cache = || self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
+        // A copy, since another solver may clear the cache meanwhile.
+        let mut known = self.cache().clone();
         let mut new: Vec<Signature> = Vec::new();
         for signature in wanted {
-            if !cache().contains_key(&signature.shader) && !new.iter().any(|other| other.shader == signature.shader) {
+            if !known.contains_key(&signature.shader) && !new.iter().any(|other| other.shader == signature.shader) {
                 new.push(*signature);
             }
         }
@@ -41,11 +43,19 @@ impl Gpu {
         #[cfg(target_family = "wasm")]
         let (compiled, _) = (new.into_iter().map(compile), workers);
         for (shader, pipeline, raised) in compiled {
-            cache().insert(shader, pipeline);
+            self.cache().insert(shader, pipeline.clone());
+            known.insert(shader, pipeline);
             faults.append(raised);
         }
-        let cache = cache();
-        wanted.iter().map(|signature| cache[&signature.shader].clone()).collect()
+        wanted.iter().map(|signature| known[&signature.shader].clone()).collect()
+    }
+
+    pub(super) fn forget_pipelines(&self) {
+        self.cache().clear();
+    }
+
+    fn cache(&self) -> MutexGuard<'_, HashMap<Shader, Pipeline>> {
+        self.pipelines.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

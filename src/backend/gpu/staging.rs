@@ -74,7 +74,7 @@ impl Engine {
         let (chunk, mapping) = self.staging.chunks[self.staging.current].clone();
         match mapping {
             Some(mapping) => self.wait(&mapping).await?,
-            None => self.faults.check().await?,
+            None => self.check().await?,
         }
         let mut at = self.staging.used;
         fill(Outlet(chunk.get_mapped_range_mut(at as u64..(at + padded) as u64)?.slice(..bytes)));

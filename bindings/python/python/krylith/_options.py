@@ -1,6 +1,5 @@
 """The solver's options, under their Python names."""
 
-import os
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias, TypedDict
 
@@ -33,7 +32,6 @@ class Options(BuildOptions, total=False):
 
 _RENAMED = {"tolerance": "rtol", "absolute_tolerance": "atol", "max_iterations": "maxiter"}
 _MOST_ITERATIONS = 2**31 - 1
-_IMPORTED_BY = os.getpid()
 
 
 def native(options: Mapping[str, Any], rtol: float, atol: float) -> dict[str, Any]:
@@ -42,9 +40,6 @@ def native(options: Mapping[str, Any], rtol: float, atol: float) -> dict[str, An
     chosen = {**options, "tolerance": rtol, "absolute_tolerance": atol}
     if chosen.get("device") is not None:
         chosen["device"] = str(chosen["device"])
-    if chosen.get("threads") is None and os.getpid() != _IMPORTED_BY:
-        # The shared threads do not survive a fork, and waiting for them would hang.
-        chosen["threads"] = 1
     return chosen
 
 

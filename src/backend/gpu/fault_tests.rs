@@ -1,0 +1,65 @@
+//! Each allocation of a solver's life fails in turn.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use wgpu::BufferUsages;
+
+use crate::generate::Reservoir;
+use crate::{BackendKind, Error, Gpu, Options, Preconditioner, Report, Result, Solver, System, Well};
+
+thread_local! {
+    static ALLOCATIONS_LEFT: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// wgpu answers a buffer without a usage as it does a lack of memory: with an error, and an invalid buffer.
+pub(super) fn spoil(usage: BufferUsages) -> BufferUsages {
+    let left = ALLOCATIONS_LEFT.get();
+    ALLOCATIONS_LEFT.set(left.and_then(|left| left.checked_sub(1)));
+    if left == Some(0) { BufferUsages::empty() } else { usage }
+}
+
+#[test]
+fn an_allocation_that_fails_ends_in_the_fallback_or_an_error() {
+    let gpu = pollster::block_on(Gpu::open(None)).expect("the tests need a GPU or a software driver");
+    let uncaught = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&uncaught);
+    gpu.device().on_uncaptured_error(Arc::new(move |_| _ = counter.fetch_add(1, Ordering::Relaxed)));
+    let (matrix, b) = Reservoir::new([5, 4, 3], 1, 5).unwrap().system(0);
+    let (cells, blocks): (Vec<u32>, _) = ((0..40).collect(), [1e-12; 40]);
+    // The second well outgrows the buffers of the first.
+    let wells = [2, 40].map(|length| [Well::standard(&cells[..length], &blocks[..length], &blocks[..length], &[1.0])]);
+    let solve = |solver: &mut Solver, wells: &[Well]| -> Result<Report> {
+        solver.solve(System::new(matrix.view().unwrap()).wells(wells), &b, &mut b.clone())
+    };
+    let mut failures = 0;
+    for (allocation, backend) in (0..).zip([BackendKind::Auto, BackendKind::Gpu].into_iter().cycle()) {
+        // Naming a device makes `Auto` take it even for so small a system.
+        let (device, preconditioner) = (Some("0".into()), Preconditioner::Cpr);
+        let options =
+            Options { backend, device, preconditioner, tolerance: 0.1, threads: Some(1), ..Options::default() };
+        let mut solver = Solver::with_gpu(&gpu, options).unwrap();
+        ALLOCATIONS_LEFT.set(Some(allocation));
+        for wells in &wells {
+            match solve(&mut solver, wells) {
+                Ok(report) => failures += report.fallbacks.len(),
+                Err(Error::Device(_)) if backend == BackendKind::Gpu => {
+                    failures += 1;
+                    assert_eq!(solve(&mut solver, wells).unwrap().backend, BackendKind::Gpu);
+                }
+                Err(error) => panic!("allocation {allocation}: {error}"),
+            }
+        }
+        if solver.precondition(&b, &mut b.clone()).is_err() {
+            failures += 1;
+            solve(&mut solver, &[]).unwrap();
+            solver.precondition(&b, &mut b.clone()).unwrap();
+        }
+        if ALLOCATIONS_LEFT.take().is_some() {
+            assert!(failures == allocation && allocation > 50, "{failures} failures in {allocation} allocations");
+            break;
+        }
+    }
+    assert_eq!(uncaught.load(Ordering::Relaxed), 0);
+}
