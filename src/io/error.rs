@@ -1,5 +1,6 @@
 //! What goes wrong with a file, and where.
 
+use std::collections::TryReserveError;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -58,6 +59,12 @@ impl From<io::Error> for Fault {
     }
 }
 
+impl From<TryReserveError> for Fault {
+    fn from(error: TryReserveError) -> Self {
+        Self::Io(error.into())
+    }
+}
+
 impl From<String> for Fault {
     fn from(cause: String) -> Self {
         Self::invalid(cause)
@@ -68,5 +75,5 @@ impl From<String> for Fault {
 pub(super) fn quoted(text: &[u8]) -> String {
     const SHOWN: usize = 40;
     let ellipsis = if text.len() > SHOWN { "..." } else { "" };
-    format!("`{}{ellipsis}`", text[..text.len().min(SHOWN)].escape_ascii())
+    format!("`{}{ellipsis}`", text[..text.len().min(SHOWN)].escape_ascii()).replace(r"\'", "'")
 }

@@ -13,7 +13,8 @@ const CHUNK_BYTES: usize = 1 << 20;
 ///
 /// The header's shape must fit `u32`. Memory follows the text, never the count that is promised.
 pub(super) fn parse(header: &Header, body: &[u8]) -> Result<Vec<Vec<Entry>>, Fault> {
-    let parsed: Vec<_> = chunks(body).into_par_iter().map(|chunk| parse_chunk(header, chunk)).collect();
+    let parsed = chunks(body).into_par_iter().map(|chunk| parse_chunk(header, chunk));
+    let parsed: Vec<_> = parsed.collect::<Result<_, _>>()?;
 
     let mut lists = Vec::with_capacity(parsed.len());
     let mut found = 0;
@@ -75,15 +76,15 @@ fn line_of_entry(header: &Header, body: &[u8], entry: u64) -> usize {
 }
 
 /// The entries up to the first bad line, and what is wrong with that line.
-fn parse_chunk(header: &Header, chunk: &[u8]) -> (Vec<Entry>, Option<String>) {
+fn parse_chunk(header: &Header, chunk: &[u8]) -> Result<(Vec<Entry>, Option<String>), Fault> {
+    // One more than was promised is enough to refuse the file.
+    let most = header.entries.saturating_add(1).min(memchr::memchr_iter(b'\n', chunk).count() as u64 + 1) as usize;
     let mut entries = Vec::new();
-    for line in lines(chunk).filter(|line| holds_data(line)) {
-        match parse_line(header, line) {
-            Ok(entry) => entries.push(entry),
-            Err(cause) => return (entries, Some(cause)),
-        }
-    }
-    (entries, None)
+    entries.try_reserve_exact(most)?;
+    let mut data_lines = lines(chunk).filter(|line| holds_data(line)).take(most);
+    let failure = data_lines.try_for_each(|line| parse_line(header, line).map(|entry| entries.push(entry))).err();
+    entries.shrink_to_fit();
+    Ok((entries, failure))
 }
 
 #[inline]

@@ -52,9 +52,14 @@ fn missing(what: &str) -> String {
     format!("the {what} is missing; is the file truncated?")
 }
 
-/// Reads Fortran's `1.0D+00`, and says what is wrong with anything else.
+/// Reads Fortran's `1.0D+00` and `1.0-100`, and says what is wrong with anything else.
 fn parse_unusual_value(field: &[u8]) -> Result<f64, String> {
-    let standard: Vec<u8> = field.iter().map(|&byte| if matches!(byte, b'd' | b'D') { b'e' } else { byte }).collect();
+    let mut standard: Vec<u8> =
+        field.iter().map(|&byte| if matches!(byte, b'd' | b'D') { b'e' } else { byte }).collect();
+    // An exponent of three digits takes the letter's place.
+    if matches!(field, [.., b'0'..=b'9', b'+' | b'-', b'1'..=b'9', _, _]) && field.contains(&b'.') {
+        standard.insert(field.len() - 4, b'e');
+    }
     let cause = match fast_float2::parse::<f64, _>(&standard) {
         Ok(value) if value.is_finite() => return Ok(value),
         Ok(_) => "is not finite",
@@ -66,7 +71,11 @@ fn parse_unusual_value(field: &[u8]) -> Result<f64, String> {
 
 #[inline]
 pub(super) fn parse_count(field: &[u8]) -> Option<u64> {
-    field.iter().try_fold(0, |count: u64, byte| {
+    let digits = match field {
+        [b'+', digits @ ..] if !digits.is_empty() => digits,
+        _ => field,
+    };
+    digits.iter().try_fold(0, |count: u64, byte| {
         let digit = byte.is_ascii_digit().then(|| u64::from(byte - b'0'))?;
         count.checked_mul(10)?.checked_add(digit)
     })
