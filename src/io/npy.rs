@@ -15,6 +15,9 @@ pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// Real headers of plain arrays have 128 bytes.
 const MAX_HEADER_BYTES: u32 = 1 << 16;
+/// NumPy's own limit.
+const MAX_DIMENSIONS: usize = 64;
+const PIECE_BYTES: usize = 1 << 16;
 const NATIVE_ORDER: char = if cfg!(target_endian = "big") { '>' } else { '<' };
 
 /// An array whose header has been read, and whose data comes next in `reader`.
@@ -43,23 +46,24 @@ impl<R: Read> Array<R> {
     }
 
     fn from_header(reader: R, header: &str) -> Option<Self> {
-        let header = header.replace('"', "'").replace(' ', "");
+        // Python 2 wrote text as `u'…'`.
+        let header = header.split_ascii_whitespace().collect::<String>().replace('"', "'").replace(":u'", ":'");
         let field = |opening: &str, closing: &[char]| header.split_once(opening)?.1.split(closing).next();
-        let mut descriptor = field("'descr':'", &['\''])?.chars();
-        let (order, kind) = (descriptor.next()?, descriptor.next()?);
-        let width: usize = descriptor.as_str().parse().ok()?;
+        let descriptor = field("'descr':'", &['\''])?;
+        let (kind, width) = item_type(descriptor.strip_prefix(['<', '>', '=', '|']).unwrap_or(descriptor))?;
         let shape: Vec<u64> = field("'shape':(", &[')'])?
             .split_terminator(',')
             // Python 2 wrote long integers as `3L`.
             .map(|side| side.trim_end_matches('L').parse().ok())
-            .collect::<Option<_>>()?;
+            .collect::<Option<_>>()
+            .filter(|sides: &Vec<_>| sides.len() <= MAX_DIMENSIONS)?;
         let length = shape.iter().try_fold(1, |length: u64, &side| length.checked_mul(side))?;
         Some(Self {
             reader,
             kind,
             item_bytes: width.checked_mul(if kind == 'U' { 4 } else { 1 })?,
-            byte_swapped: matches!(order, '<' | '>') && order != NATIVE_ORDER,
-            fortran_order: field("'fortran_order':", &[',', '}'])? == "True",
+            byte_swapped: descriptor.starts_with(['<', '>']) && !descriptor.starts_with(NATIVE_ORDER),
+            fortran_order: field("'fortran_order':", &[',', '}'])?.to_ascii_lowercase().parse().ok()?,
             length: length.try_into().ok()?,
             shape,
         })
@@ -82,6 +86,11 @@ impl<R: Read> Array<R> {
         })
     }
 
+    /// Any integer type, in row-major order.
+    pub fn signed(self) -> Result<Vec<i64>, Fault> {
+        self.integers("integers", |item| i64::try_from(item).map_err(|_| format!("is {item}, which is too great")))
+    }
+
     /// An ASCII string, stored as bytes or as UTF-32.
     pub fn text(mut self) -> Result<Vec<u8>, Fault> {
         let mut text = Vec::new();
@@ -90,7 +99,7 @@ impl<R: Read> Array<R> {
         Ok(text)
     }
 
-    fn integers<T>(self, expected: &str, convert: impl Fn(i128) -> Result<T, String>) -> Result<Vec<T>, Fault> {
+    fn integers<T: Pod>(self, expected: &str, convert: impl Fn(i128) -> Result<T, String>) -> Result<Vec<T>, Fault> {
         match (self.kind, self.item_bytes) {
             ('i', 1) => self.converted(|item: i8| convert(item.into())),
             ('i', 2) => self.converted(|item: i16| convert(item.into())),
@@ -100,24 +109,42 @@ impl<R: Read> Array<R> {
             ('u', 2) => self.converted(|item: u16| convert(item.into())),
             ('u', 4) => self.converted(|item: u32| convert(item.into())),
             ('u', 8) => self.converted(|item: u64| convert(item.into())),
+            ('S' | 'U', _) => Err(format!("expected {expected}, found text").into()),
             (kind, bytes) => Err(format!("expected {expected}, found the type `{kind}{bytes}`").into()),
         }
     }
 
-    /// Where the two types have one size, `collect` reuses the allocation.
-    fn converted<S: Pod, T>(self, convert: impl Fn(S) -> Result<T, String>) -> Result<Vec<T>, Fault> {
-        let items = self.items()?.into_iter().enumerate();
-        items.map(|(at, item)| convert(item).map_err(|cause| format!("item {at} {cause}").into())).collect()
+    /// Piece by piece, so that only the result is ever held whole. `S` must have the size of an item.
+    fn converted<S: Pod, T: Pod>(mut self, convert: impl Fn(S) -> Result<T, String>) -> Result<Vec<T>, Fault> {
+        let mut items: Vec<T> = zeroed(self.length)?;
+        let stride = PIECE_BYTES / size_of::<S>();
+        let mut piece = vec![S::zeroed(); stride.min(self.length)];
+        for (start, items) in (0usize..).step_by(stride).zip(items.chunks_mut(stride)) {
+            self.read_items(&mut piece[..items.len()])?;
+            for (at, (item, &stored)) in items.iter_mut().zip(&piece).enumerate() {
+                *item = convert(stored).map_err(|cause| format!("item {} {cause}", start + at))?;
+            }
+        }
+        self.finish(items)
     }
 
     /// Reads straight into the result. `T` must have the size of an item.
     fn items<T: Pod>(mut self) -> Result<Vec<T>, Fault> {
         let mut items = zeroed(self.length)?;
-        let bytes = bytemuck::cast_slice_mut::<T, u8>(&mut items);
+        self.read_items(&mut items)?;
+        self.finish(items)
+    }
+
+    fn read_items<T: Pod>(&mut self, items: &mut [T]) -> Result<(), Fault> {
+        let bytes = bytemuck::cast_slice_mut::<T, u8>(items);
         fill(&mut self.reader, bytes)?;
         if self.byte_swapped {
             bytes.chunks_exact_mut(size_of::<T>()).for_each(<[u8]>::reverse);
         }
+        Ok(())
+    }
+
+    fn finish<T: Pod>(mut self, items: Vec<T>) -> Result<Vec<T>, Fault> {
         // Reading to the end is also what makes an archive verify its checksum.
         if self.reader.read(&mut [0])? != 0 {
             return Err(format!("there is more data than the shape {:?} holds", self.shape).into());
@@ -127,6 +154,19 @@ impl<R: Read> Array<R> {
             return Ok(to_row_major(&items, &self.shape)?);
         }
         Ok(items)
+    }
+}
+
+/// The kind and the width. NumPy writes `f8`, but the format allows any spelling that `dtype` takes.
+fn item_type(name: &str) -> Option<(char, usize)> {
+    let (word, digits) = name.split_at(name.find(|letter: char| letter.is_ascii_digit()).unwrap_or(name.len()));
+    match (word, digits) {
+        ("d" | "double" | "float", "") => Some(('f', 8)),
+        ("f" | "single", "") => Some(('f', 4)),
+        ("float" | "int" | "uint" | "complex", "8" | "16" | "32" | "64" | "128") => {
+            Some((word.chars().next()?, digits.parse::<usize>().ok()? / 8))
+        }
+        _ => Some((word.parse().ok()?, digits.parse().ok()?)),
     }
 }
 

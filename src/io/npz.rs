@@ -14,19 +14,25 @@ use super::limits::{check_expansion, matrix_order};
 use super::npy::{self, Array};
 use crate::OwnedMatrix;
 
+const MAX_AXES: u64 = 64;
+
 pub(super) fn read_matrix(file: BufReader<File>, block_size: Option<usize>) -> Result<OwnedMatrix, Fault> {
     let mut archive = Archive::open(file)?;
     let format = archive.read("format", |array| array.text())?;
-    if !matches!(&format[..], b"bsr" | b"csr" | b"csc" | b"coo") {
+    if !matches!(&format[..], b"bsr" | b"csr" | b"csc" | b"coo" | b"dia") {
         let format = quoted(&format);
         return Err(format!("the format {format} is not supported; save `matrix.tocsr()`").into());
     }
-    let shape: Vec<u64> = archive.indices("shape")?.into_iter().map(u64::from).collect();
-    let (data_shape, values) = archive.read("data", |array| Ok((array.shape.clone(), array.values()?)))?;
+    let shape = archive.read("shape", |array| match array.shape[..] {
+        [0..=MAX_AXES] => Ok(array.indices()?.into_iter().map(u64::from).collect::<Vec<_>>()),
+        _ => Err(misshapen(&array.shape)),
+    })?;
+    let (data_shape, mut values) = archive.read("data", |array| Ok((array.shape.clone(), array.values()?)))?;
     let order = matrix_order(&shape, values.len() as u64)?;
     let divides = |side: u64| side > 0 && side <= u32::MAX.into() && shape[0].is_multiple_of(side);
     let block = match data_shape[..] {
-        [_] if format != b"bsr" => [1, 1],
+        [_] if format != b"bsr" && format != b"dia" => [1, 1],
+        [_, _] if format == b"dia" => [1, 1],
         [_, height, width] if format == b"bsr" && divides(height) && divides(width) => {
             [height as usize, width as usize]
         }
@@ -35,17 +41,29 @@ pub(super) fn read_matrix(file: BufReader<File>, block_size: Option<usize>) -> R
     let block_size = choose_block_size(block_size, block, order)?;
     if format == b"coo" {
         return read_coordinates(&mut archive, order, block_size, &values);
+    } else if format == b"dia" {
+        return read_diagonals(&mut archive, order, block_size, data_shape[0] as usize, &values);
     }
 
-    let (row_offsets, columns) = (archive.indices("indptr")?, archive.indices("indices")?);
+    let (row_offsets, mut columns) = (archive.indices("indptr")?, archive.indices("indices")?);
     let offset_count = order / block[0] + 1;
     check_length("indptr", row_offsets.len(), offset_count)?;
     check_length("indices", columns.len(), data_shape[0] as usize)?;
+    // SciPy allows spare room after the last row.
+    columns.truncate(row_offsets[offset_count - 1] as usize);
+    values.truncate(columns.len() * block[0] * block[1]);
     check_compressed(&row_offsets, &columns, order / block[1])?;
     if format != b"csc" && block == [block_size; 2] && is_canonical(&row_offsets, &columns) {
         return Ok(OwnedMatrix { block_size, row_offsets, columns, values });
     }
-    let entries = scalars(block, &row_offsets, &columns, &values);
+    if format == b"bsr" {
+        return assemble(order, block_size, scalars(block, &row_offsets, &columns, &values));
+    }
+    // Faster than walking blocks of one value.
+    let entries = row_offsets.windows(2).zip(0..=u32::MAX).flat_map(|(ends, row)| {
+        let own = ends[0] as usize..ends[1] as usize;
+        columns[own.clone()].iter().zip(&values[own]).map(move |(&column, &value)| Entry { row, column, value })
+    });
     if format == b"csc" {
         assemble(order, block_size, entries.map(Entry::transposed))
     } else {
@@ -60,19 +78,47 @@ fn read_coordinates(
     values: &[f64],
 ) -> Result<OwnedMatrix, Fault> {
     // SciPy stores either two arrays, or one with a row for each axis.
+    let (first, second);
     let (rows, columns) = if archive.0.index_for_name("coords.npy").is_some() {
-        let mut rows = archive.indices("coords")?;
-        let columns = rows.split_off(rows.len() / 2);
-        (rows, columns)
+        first = archive.read("coords", |array| match array.shape[..] {
+            [2, _] => array.indices(),
+            _ => Err(misshapen(&array.shape)),
+        })?;
+        first.split_at(first.len() / 2)
     } else {
-        (archive.indices("row")?, archive.indices("col")?)
+        (first, second) = (archive.indices("row")?, archive.indices("col")?);
+        (&first[..], &second[..])
     };
-    for (name, indices) in [("row", &rows), ("col", &columns)] {
+    for (name, indices) in [("row", rows), ("col", columns)] {
         check_length(name, indices.len(), values.len())?;
         check_indices(name, indices, order)?;
     }
-    let entries = rows.iter().zip(&columns).zip(values);
+    let entries = rows.iter().zip(columns).zip(values);
     assemble(order, block_size, entries.map(|((&row, &column), &value)| Entry { row, column, value }))
+}
+
+/// Each row of `values` is a diagonal, indexed by column. Zeros are its padding, so they are dropped as in SciPy.
+fn read_diagonals(
+    archive: &mut Archive,
+    order: usize,
+    block_size: usize,
+    count: usize,
+    values: &[f64],
+) -> Result<OwnedMatrix, Fault> {
+    let offsets = archive.read("offsets", |array| array.signed())?;
+    check_length("offsets", offsets.len(), count)?;
+    let diagonals = offsets.iter().zip(values.chunks((values.len() / count.max(1)).max(1)));
+    let entries = diagonals.flat_map(|(&offset, diagonal)| {
+        (0..order as u32).zip(diagonal).filter_map(move |(column, &value)| {
+            let row = u32::try_from(i64::from(column).checked_sub(offset)?).ok()?;
+            ((row as usize) < order && value != 0.0).then_some(Entry { row, column, value })
+        })
+    });
+    assemble(order, block_size, entries)
+}
+
+fn misshapen(shape: &[u64]) -> Fault {
+    format!("its shape {shape:?} does not fit a matrix").into()
 }
 
 fn check_length(name: &str, length: usize, expected: usize) -> Result<(), String> {
@@ -92,14 +138,17 @@ struct Archive(ZipArchive<BufReader<File>>);
 impl Archive {
     /// Holds the sizes that the archive declares to the limit. No array is read past its own.
     fn open(file: BufReader<File>) -> Result<Self, Fault> {
-        let compressed = file.get_ref().metadata()?.len();
+        let metadata = file.get_ref().metadata()?;
+        if !metadata.is_file() {
+            return Err(Fault::invalid("an archive cannot be read from a pipe; save it to a file"));
+        }
         let damaged = |error| format!("the archive is truncated or damaged: {error}");
         let mut zip = ZipArchive::new(file).map_err(damaged)?;
         let mut expanded: u64 = 0;
         for index in 0..zip.len() {
             expanded = expanded.saturating_add(zip.by_index_raw(index).map_err(damaged)?.size());
         }
-        check_expansion(compressed, expanded)?;
+        check_expansion(metadata.len(), expanded)?;
         Ok(Self(zip))
     }
 
