@@ -1,13 +1,20 @@
 //! Between scalar entries in any order and block CSR.
 
+use std::collections::TryReserveError;
+use std::io;
+
+use bytemuck::Zeroable;
 use rayon::prelude::*;
 
 use super::error::Fault;
 use super::limits::{MAX_BLOCK_SIZE, zeroed};
 use crate::OwnedMatrix;
 
+/// So many block rows stay in the cache while they are sorted and summed.
+const BAND_ROWS: u32 = 256;
+
 /// One scalar of a matrix, with indices from 0.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Zeroable)]
 pub(super) struct Entry {
     pub row: u32,
     pub column: u32,
@@ -81,10 +88,47 @@ pub(super) fn check_indices(name: &str, indices: &[u32], bound: usize) -> Result
 }
 
 /// Sums entries, all within `order`, into sorted blocks. A stored zero keeps its block.
-///
-/// The entries are walked twice, for the pattern and for the values, so they are never copied.
-/// Files mostly list a block's entries together, and both walks do their work once for such a run.
 pub(super) fn assemble(
+    order: usize,
+    block_size: usize,
+    entries: impl Iterator<Item = Entry> + Clone,
+) -> Result<OwnedMatrix, Fault> {
+    if is_scattered(entries.clone()) {
+        sum_into_blocks(order, block_size, in_bands(order, block_size, entries)?.iter().copied())
+    } else {
+        sum_into_blocks(order, block_size, entries)
+    }
+}
+
+/// Whether the entries follow neither rows nor columns, so that most would miss the cache.
+fn is_scattered(entries: impl Iterator<Item = Entry>) -> bool {
+    let (_, jumps, count) = entries.fold((Entry::zeroed(), 0u64, 0u64), |(last, jumps, count), entry| {
+        let distance = entry.row.abs_diff(last.row).min(entry.column.abs_diff(last.column));
+        (entry, jumps + u64::from(distance > BAND_ROWS), count + 1)
+    });
+    jumps > count / 4
+}
+
+/// A copy grouped by bands of block rows. The order within a band stays, and so does that of each sum.
+fn in_bands(order: usize, block_size: usize, entries: impl Iterator<Item = Entry> + Clone) -> io::Result<Vec<Entry>> {
+    let height = BAND_ROWS * block_size as u32;
+    let mut starts: Vec<usize> = zeroed(order / height as usize + 2)?;
+    entries.clone().for_each(|entry| starts[(entry.row / height) as usize + 1] += 1);
+    for band in 1..starts.len() {
+        starts[band] += starts[band - 1];
+    }
+    let mut grouped = zeroed(starts[starts.len() - 1])?;
+    entries.for_each(|entry| {
+        let next = &mut starts[(entry.row / height) as usize];
+        grouped[*next] = entry;
+        *next += 1;
+    });
+    Ok(grouped)
+}
+
+/// The entries are walked twice, for the pattern and for the values, so they are not copied.
+/// Files mostly list a block's entries together, and both walks do their work once for such a run.
+fn sum_into_blocks(
     order: usize,
     block_size: usize,
     entries: impl Iterator<Item = Entry> + Clone,
@@ -93,13 +137,22 @@ pub(super) fn assemble(
     let block_of = |entry: Entry| u64::from(entry.row / size) << 32 | u64::from(entry.column / size);
 
     let mut blocks = Vec::new();
-    entries.clone().map(block_of).for_each(|block| {
+    entries.clone().map(block_of).try_for_each(|block| {
         if blocks.last() != Some(&block) {
+            blocks.try_reserve(1)?;
             blocks.push(block);
         }
-    });
-    blocks.par_sort_unstable();
+        Ok::<_, TryReserveError>(())
+    })?;
+    let band_of = |block: &u64| (block >> 32) as u32 / BAND_ROWS;
+    if blocks.is_sorted_by_key(band_of) {
+        let bands: Vec<_> = blocks.chunk_by_mut(|a, b| band_of(a) == band_of(b)).collect();
+        bands.into_par_iter().for_each(<[u64]>::sort_unstable);
+    } else {
+        blocks.par_sort_unstable();
+    }
     blocks.dedup();
+    blocks.shrink_to_fit();
     if u32::try_from(blocks.len()).is_err() {
         return Err(format!("the matrix has more than {} blocks", u32::MAX).into());
     }
@@ -125,6 +178,8 @@ pub(super) fn assemble(
         values[at * area + (entry.row % size * size + entry.column % size) as usize] += entry.value;
     });
 
-    let columns = blocks.iter().map(|&block| block as u32).collect();
+    let mut columns = Vec::new();
+    columns.try_reserve_exact(blocks.len())?;
+    columns.extend(blocks.iter().map(|&block| block as u32));
     Ok(OwnedMatrix { block_size, row_offsets, columns, values })
 }
