@@ -31,16 +31,28 @@ pub fn check_not_an_input(
     inputs: impl IntoIterator<Item = impl AsRef<Path>>,
 ) -> Result<(), FileError> {
     let output = output.as_ref();
-    let Some(target) = fs::canonicalize(output).ok().filter(|target| target.is_file()) else {
+    let Some(target) = identity(output).ok().filter(|_| output.is_file()) else {
         return Ok(());
     };
     for input in inputs {
-        if fs::canonicalize(&input).is_ok_and(|input| input == target) {
+        if identity(input.as_ref()).is_ok_and(|input| input == target) {
             let cause = format!("the output would replace the input {}", input.as_ref().display());
             return Err(Fault::invalid(cause).in_file(output));
         }
     }
     Ok(())
+}
+
+/// A hard link or a second mount gives one file two canonical paths.
+#[cfg(unix)]
+fn identity(path: &Path) -> io::Result<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    fs::metadata(path).map(|metadata| (metadata.dev(), metadata.ino()))
+}
+
+#[cfg(not(unix))]
+fn identity(path: &Path) -> io::Result<PathBuf> {
+    fs::canonicalize(path)
 }
 
 /// [`write_atomically`], through gzip if the extension is `.gz`.
