@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use super::error::{Fault, FileError};
-use super::write_atomically;
+use super::limits::{MAX_SEGMENT_EQUATIONS, MAX_WIDENED_VALUES};
+use super::output::write_text;
+use super::source::Source;
 use crate::matrix::wells::WellMatrix;
 use crate::{Indices, SegmentMatrix, Well};
 
@@ -59,13 +61,15 @@ enum Kind {
     Multisegment { segments: Vec<usize>, equations: usize, offsets: Vec<usize>, columns: Vec<usize> },
 }
 
-/// Reads the wells of a matrix with `block_size` unknowns in a cell.
+/// Reads the wells of a matrix with `block_size` unknowns in a cell, from JSON that may be gzipped.
 pub fn read_wells(path: impl AsRef<Path>, block_size: usize) -> Result<WellFile, FileError> {
     let path = path.as_ref();
     let read = || {
-        let text = std::fs::read_to_string(path)?;
-        let document: Document =
-            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| cause.to_string())?;
+        let Source::Text(text) = Source::open(path)? else {
+            return Err(Fault::invalid("expected wells as JSON, found a file of NumPy or SciPy"));
+        };
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+        let document: Document = serde_json::from_slice(text).map_err(|cause| cause.to_string())?;
         let wells = document.wells.into_iter().enumerate().map(|(index, entry)| {
             let name = entry.name.as_ref().map(|name| format!(" ({})", name.escape_debug())).unwrap_or_default();
             entry.arrays(block_size).map_err(|cause| format!("well {index}{name}: {cause}"))
@@ -75,7 +79,7 @@ pub fn read_wells(path: impl AsRef<Path>, block_size: usize) -> Result<WellFile,
     read().map_err(|fault: Fault| fault.in_file(path))
 }
 
-/// Writes wells atomically. Finite values read back to the same bits, and others are written as `null`.
+/// Writes wells atomically, gzipped if `.gz`. Finite values read back to the same bits, and others become `null`.
 pub fn write_wells(path: impl AsRef<Path>, wells: &[Well], block_size: usize) -> Result<(), FileError> {
     let path = path.as_ref();
     let entries = wells.iter().enumerate().map(|(index, well)| {
@@ -83,7 +87,7 @@ pub fn write_wells(path: impl AsRef<Path>, wells: &[Well], block_size: usize) ->
             .map_err(|cause| Fault::invalid(format!("cannot write well {index}: {cause}")).in_file(path))
     });
     let document = Document { wells: entries.collect::<Result<_, _>>()? };
-    write_atomically(path, |out| Ok(serde_json::to_writer(out, &document)?))
+    write_text(path, |out| Ok(serde_json::to_writer(out, &document)?))
 }
 
 fn listed<T: TryFrom<i128>>(indices: Indices) -> Result<Vec<T>, String> {
@@ -112,9 +116,12 @@ impl Entry {
         let (equations, segments, d, d_inverse) = match well.d {
             WellMatrix::Dense(d) => (d.len().isqrt(), None, square(d), None),
             WellMatrix::Inverse(inverse) => (inverse.len().isqrt(), None, None, square(inverse)),
-            WellMatrix::Segmented { segments, d } => (d.equations, Some(segments), square(&d.dense()?), None),
+            WellMatrix::Segmented { segments, d } => {
+                ensure!(d.equations <= MAX_SEGMENT_EQUATIONS, "a segment cannot have {} equations", d.equations);
+                (d.equations, Some(segments), square(&d.dense()?), None)
+            }
         };
-        let area = equations * block_size;
+        let area = equations.saturating_mul(block_size);
         let blocks = |values: &[f64]| match area {
             0 => vec![Rows::new(); well.cells.len()],
             _ => values.chunks(area).map(|block| rows(block, block_size)).collect(),
@@ -169,6 +176,11 @@ impl Entry {
         if matches!(arrays.kind, Kind::Inverted) {
             // An inverse is dense, so this is a standard well with the equations of all segments.
             let area = equations * block_size;
+            ensure!(
+                arrays.b.len().saturating_mul(count) <= MAX_WIDENED_VALUES,
+                "{} cells and {count} segments are too many for `d_inverse`; give `d`",
+                segments.len()
+            );
             for blocks in [&mut arrays.b, &mut arrays.c] {
                 let mut wide = vec![0.0; blocks.len() * count];
                 for (at, block) in blocks.chunks_exact(area).enumerate() {

@@ -10,6 +10,9 @@ use crate::pointers::{self, Arrays};
 use crate::status::{guard, Failure, KrylithStatus};
 use crate::system::{with_index_type, KrylithSystem};
 
+/// The file holds a multisegment well's D whole: 2 GiB in memory at this size, however sparse it is.
+const MAX_WELL_ROWS: usize = 1 << 14;
+
 /// Writes `matrix.npz`, `rhs.npy`, `wells.json` and, if there are any, `cpr-weights.npy` into
 /// `folder` at full precision. The folder is made if need be, and files of those names are replaced.
 ///
@@ -23,6 +26,8 @@ pub unsafe extern "C" fn krylith_system_save(system: *const KrylithSystem, folde
         let (arrays, matrix, folder) = (Arrays::default(), &system.matrix, path(folder)?);
         // SAFETY: the arrays are as long as the caller promises.
         let borrowed = unsafe { system.borrow(&arrays) }?;
+        // SAFETY: likewise.
+        unsafe { check_well_sizes(system, &arrays) }?;
         let owned = with_index_type!(matrix.index_bits, I => {
             // SAFETY: likewise, and `I` is `index_bits` wide.
             let (offsets, columns, values) = unsafe { matrix.compressed::<I>(&arrays) }?;
@@ -35,6 +40,21 @@ pub unsafe extern "C" fn krylith_system_save(system: *const KrylithSystem, folde
         io::write_wells(folder.join("wells.json"), &borrowed.wells, matrix.block_size)?;
         Ok(borrowed.cpr_weights.map_or(Ok(()), |weights| io::write_vector(folder.join("cpr-weights.npy"), weights))?)
     })
+}
+
+/// # Safety
+/// The arrays of `system` are as long as it says.
+unsafe fn check_well_sizes(system: &KrylithSystem, arrays: &Arrays) -> Result<(), Failure> {
+    // SAFETY: the caller vouches for it.
+    let wells = unsafe { arrays.input(system.wells, &[system.well_count], "wells") }?;
+    for (index, well) in wells.iter().enumerate().filter(|(_, well)| well.equations > 0 && !well.d_segments.is_null()) {
+        // SAFETY: likewise.
+        let rows = unsafe { pointers::value(well.d_segments, "d_segments") }?.scalar_rows();
+        if rows > MAX_WELL_ROWS {
+            return Err(Failure::input(format!("well {index}: D has {rows} rows, and {MAX_WELL_ROWS} can be saved")));
+        }
+    }
+    Ok(())
 }
 
 fn narrowed<I: Copy + Into<i64>>(indices: &[I]) -> Result<Vec<u32>, Failure> {
@@ -52,4 +72,35 @@ fn path(name: &CStr) -> Result<&Path, Failure> {
 #[cfg(not(unix))]
 fn path(name: &CStr) -> Result<&Path, Failure> {
     name.to_str().map(Path::new).map_err(|_| Failure::input("`folder` is not UTF-8"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ptr::null;
+
+    use super::*;
+    use crate::status::krylith_last_error;
+    use crate::system::{KrylithMatrix, KrylithWell};
+
+    fn empty(block_size: usize, row_offsets: &[i32]) -> KrylithMatrix {
+        let (rows, row_offsets) = (row_offsets.len() - 1, row_offsets.as_ptr().cast());
+        let (columns, values) = (null(), null());
+        KrylithMatrix { block_size, rows, entries: 0, index_bits: 32, row_offsets, columns, values, is_scalar: false }
+    }
+
+    #[test]
+    fn a_well_too_large_to_write_out_is_refused() {
+        for (equations, offsets) in [(4, vec![0; 1_000_000]), (1 << 31, vec![0; 2])] {
+            // SAFETY: null, zero and false are valid in every field.
+            let (well, system): (KrylithWell, KrylithSystem) = unsafe { std::mem::zeroed() };
+            let d = empty(equations, &offsets);
+            let well = KrylithWell { equations, index_bits: 32, d_segments: &d, ..well };
+            let system = KrylithSystem { matrix: empty(1, &[0]), wells: &well, well_count: 1, ..system };
+            // SAFETY: the arrays are as long as `system` says, and there is always a message.
+            let (status, message) =
+                unsafe { (krylith_system_save(&system, c"unused".as_ptr()), CStr::from_ptr(krylith_last_error())) };
+            assert_eq!(status, KrylithStatus::InvalidInput);
+            assert!(message.to_string_lossy().contains("can be saved"), "{message:?}");
+        }
+    }
 }
