@@ -21,21 +21,40 @@ fn market(text: &str, block_size: Option<usize>) -> Result<OwnedMatrix, FileErro
     with_file(format!("%%MatrixMarket matrix {text}"), |path| io::read_matrix(path, block_size))
 }
 
-fn npy(item_type: &str, shape: &str, data: &[u8]) -> Vec<u8> {
-    let header = format!("{{'descr': '{item_type}', 'fortran_order': False, 'shape': ({shape}), }}\n");
+fn npy_with_header(header: &str, data: &[u8]) -> Vec<u8> {
     [b"\x93NUMPY\x01\0", &[header.len() as u8, 0][..], header.as_bytes(), data].concat()
 }
 
-/// A 2 × 2 matrix, read as one block.
-fn npz(format: &str, arrays: &[(&str, &[u8])]) -> Result<OwnedMatrix, FileError> {
+fn npy(item_type: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    npy_with_header(&format!("{{'descr': '{item_type}', 'fortran_order': False, 'shape': ({shape}), }}\n"), data)
+}
+
+fn archive(format: &str, order: u64, arrays: impl IntoIterator<Item = (&'static str, Vec<u8>)>) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    let fixed = [("format", npy("|S3", "", format.as_bytes())), ("shape", npy("|i1", "2,", &[2, 2]))];
-    let given = arrays.iter().map(|&(name, data)| (name, npy("|i1", &format!("{},", data.len()), data)));
-    for (name, bytes) in given.chain(fixed) {
+    let shape = npy("<u8", "2,", &order.to_le_bytes().repeat(2));
+    for (name, bytes) in arrays.into_iter().chain([("format", npy("|S3", "", format.as_bytes())), ("shape", shape)]) {
         zip.start_file(format!("{name}.npy"), zip::write::SimpleFileOptions::default()).unwrap();
         zip.write_all(&bytes).unwrap();
     }
-    with_file(zip.finish().unwrap().into_inner(), |path| io::read_matrix(path, Some(2)))
+    zip.finish().unwrap().into_inner()
+}
+
+/// A 2 × 2 matrix, read as one block.
+fn npz(format: &str, arrays: &[(&'static str, &[u8])]) -> Result<OwnedMatrix, FileError> {
+    shaped_npz(format, arrays.iter().map(|&(name, data)| (name, npy("|i1", &format!("{},", data.len()), data))))
+}
+
+fn shaped_npz(
+    format: &str,
+    arrays: impl IntoIterator<Item = (&'static str, Vec<u8>)>,
+) -> Result<OwnedMatrix, FileError> {
+    with_file(archive(format, 2, arrays), |path| io::read_matrix(path, Some(2)))
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
 }
 
 #[track_caller]
@@ -68,6 +87,8 @@ fn matrix_market_is_read_as_people_save_it() {
     for (text, values) in [
         ("coordinate real general\n2 2 3\n2 1 1\n1 2 5\n2 1 2", [0.0, 5.0, 3.0, 0.0]),
         ("Coordinate REAL General\r\n\r\n% a\r\n2 2 1\r\n% b\r\n 1\t2\t1.5D+01\r\n\r\n", [0.0, 15.0, 0.0, 0.0]),
+        ("coordinate real general\r% a\r2 2 2\r1 2 3\r\r2 1 4\r", [0.0, 3.0, 4.0, 0.0]),
+        ("coordinate real general\n2 2 +2\n+1 +2 +3\r2 1 0.5-100\r\n", [0.0, 3.0, 0.5e-100, 0.0]),
         ("coordinate integer symmetric\n2 2 2\n1 1 4\n2 1 -1\n", [4.0, -1.0, -1.0, 0.0]),
         ("coordinate real skew-symmetric\n2 2 1\n2 1 3\n", [0.0, -3.0, 3.0, 0.0]),
         ("coordinate pattern general\n2 2 1\n2 2\n", [0.0, 0.0, 0.0, 1.0]),
@@ -92,6 +113,7 @@ fn bad_text_is_refused_with_line_and_cause() {
         ("real general\n2 2 2\n1 1 1\n", "line 3: truncated"),
         ("real general\n2 2 1\n1 1 1\n\n2 2 1\n", "line 5: there are more entries"),
         ("real general\n2 2 1\n1 1 1,5\n", "line 3: the value `1,5` has a comma"),
+        ("real general\r\r2 2 1\r1 1 1.5-2\r", "line 4: the value `1.5-2` is not a number"),
         ("real general\n2 2 1\n1 1 nan\n", "line 3: the value `nan` is not finite"),
         ("real general\n2 2 1\n0 1 1\n", "line 3: the row `0`"),
         ("real general\n2 2 2\n2 1 1e308\n2 1 1e308\n", "row 1, column 0 (from 0) is inf"),
@@ -122,10 +144,74 @@ fn binary_files_are_converted_and_validated() {
 }
 
 #[test]
-fn unbounded_expansion_is_refused() {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
-    encoder.write_all(&vec![0; 1 << 20]).unwrap();
-    assert_refused(with_file(encoder.finish().unwrap().repeat(10_000), io::read_vector), "expands more than");
+fn all_that_scipy_loads_is_read() {
+    let spare_room = [("data", &[1, 2, 9][..]), ("indptr", &[0, 1, 2]), ("indices", &[1, 0, 7])];
+    assert_eq!(npz("csr", &spare_room).unwrap().values, [0.0, 1.0, 2.0, 0.0]);
+
+    let diagonals =
+        [("data", npy("|i1", "3, 3", &[1, 2, 3, 4, 5, 6, 7, 8, 9])), ("offsets", npy("|i1", "3,", &[1, 0, 255]))];
+    assert_eq!(shaped_npz("dia", diagonals).unwrap().values, [4.0, 2.0, 7.0, 5.0]);
+
+    let coordinates = |shape| {
+        shaped_npz("coo", [("data", npy("|i1", "3,", &[1, 2, 3])), ("coords", npy("|i1", shape, &[1, 0, 1, 0, 1, 1]))])
+    };
+    assert_eq!(coordinates("2, 3").unwrap().values, [0.0, 2.0, 1.0, 3.0]);
+    assert_refused(coordinates("3, 2"), "array `coords`: its shape [3, 2] does not fit");
+}
+
+#[test]
+fn a_numpy_header_may_be_spelled_in_many_ways() {
+    let read = |header| with_file(npy_with_header(header, &1.5f64.to_ne_bytes()), io::read_vector);
+    for header in [
+        "{'shape':\t(1,),\n'descr': 'f8', 'fortran_order': True\n}",
+        r#"{"descr": "=d", "fortran_order": False, "shape": (1, 1)}"#,
+        "{u'descr': u'float64', u'fortran_order': False, u'shape': (1L,)}",
+    ] {
+        assert_eq!(read(header).unwrap(), [1.5]);
+    }
+    assert_refused(read("{'descr': 'f8', 'fortran_order': 1, 'shape': (1,)}"), "the header is `{'descr': 'f8'");
+
+    let many: Vec<u8> = (0..40_000i32).flat_map(i32::to_be_bytes).collect();
+    let vector = with_file(npy(">i4", "40000,", &many), io::read_vector).unwrap();
+    assert!(vector.into_iter().eq((0..40_000).map(f64::from)));
+}
+
+#[test]
+fn other_kinds_of_file_are_named() {
+    let tar = [&b"a.mtx"[..], &[0; 252], b"ustar"].concat();
+    for (content, expected) in [
+        (b"\xff\xfe%\0%\0".to_vec(), "UTF-16"),
+        (b"BZh91AY".to_vec(), "not with gzip"),
+        (gzip(&tar), "tar archive"),
+        (gzip(&npy("|i1", "1,", &[1])), "only text may be gzipped"),
+        (vec![0; 10], "neither text nor"),
+    ] {
+        assert_refused(with_file(content, io::read_vector), expected);
+    }
+}
+
+#[test]
+fn the_order_of_entries_does_not_matter() {
+    let (matrix, _) = Reservoir::new([20, 15, 6], 2, 7).unwrap().system(0);
+    let text = with_file("", |path| io::write_matrix(&path, &matrix).map(|()| fs::read_to_string(path))).unwrap();
+    let mut lines: Vec<_> = text.as_ref().unwrap().lines().collect();
+    fastrand::Rng::with_seed(1).shuffle(&mut lines[3..]);
+    assert_eq!(with_file(lines.join("\n"), |path| io::read_matrix(path, None)).unwrap(), matrix);
+}
+
+#[test]
+fn wells_out_of_all_proportion_are_refused() {
+    use krylith::{SegmentMatrix, Well};
+    let list = |item: &str, length| format!("[{}]", vec![item; length].join(","));
+    let (zeros, blocks, inverse) = (list("0", 60_000), list("[[1]]", 60_000), list(&list("1", 300), 300));
+    let well =
+        format!(r#""cells": {zeros}, "segments": {zeros}, "b": {blocks}, "c": {blocks}, "d_inverse": {inverse}"#);
+    let file = gzip(format!(r#"{{"wells": [{{{well}}}]}}"#).as_bytes());
+    assert_refused(with_file(file, |path| io::read_wells(path, 1)), "too many for `d_inverse`");
+
+    let none: &[u32] = &[];
+    let well = Well::multisegment(none, none, &[], &[], SegmentMatrix::new(usize::MAX, &[0], none, &[]));
+    assert_refused(with_file("", |path| io::write_wells(path, &[well], 3)), "a segment cannot have");
 }
 
 #[test]
@@ -203,4 +289,134 @@ fn written_wells_give_the_same_solution_bit_for_bit() {
     let read = with_file("", |path| io::write_wells(&path, &wells, 2).and_then(|()| io::read_wells(&path, 2))).unwrap();
     assert_eq!(solution(&read.wells()), solution(&wells));
     assert_ne!(solution(&[]), solution(&wells));
+}
+
+/// The real command, under limits that a shell sets.
+#[cfg(all(target_os = "linux", feature = "cli"))]
+mod command {
+    use std::process::Command;
+
+    use super::*;
+
+    const BANNER: &str = "%%MatrixMarket matrix coordinate real general\n";
+    const MATRIX: &str = "%%MatrixMarket matrix coordinate real general\n1 1 1\n1 1 2\n";
+
+    /// Runs `script` with 1 GB of address space, in a folder with a sound `a.mm` and with `content` in `in`.
+    #[track_caller]
+    fn assert_fails(content: impl AsRef<[u8]>, script: &str, expected: &str) {
+        with_file(MATRIX, |matrix| {
+            let input = matrix.with_file_name("in");
+            fs::write(&input, &content).unwrap();
+            let output = Command::new("sh")
+                .args(["-ec", &format!(r#"ulimit -v 1000000; krylith() {{ "$0" "$@"; }}; {script}"#)])
+                .arg(env!("CARGO_BIN_EXE_krylith"))
+                // Each thread reserves a stack and an arena, so many cores would use up the limit.
+                .envs([("RAYON_NUM_THREADS", "2"), ("MALLOC_ARENA_MAX", "2"), ("LC_ALL", "C")])
+                .current_dir(input.parent().unwrap())
+                .output()
+                .unwrap();
+            let message = String::from_utf8_lossy(&output.stderr);
+            assert!(output.status.code() == Some(2) && message.contains(expected), "{script}: {output:?}");
+            assert!(fs::read(&input).unwrap() == content.as_ref() && fs::read(&matrix).unwrap() == MATRIX.as_bytes());
+            let mut names = fs::read_dir(input.parent().unwrap()).unwrap().map(|entry| entry.unwrap().file_name());
+            assert!(!names.any(|name| name.to_string_lossy().starts_with(".krylith")));
+        });
+    }
+
+    #[test]
+    fn a_promise_of_billions_claims_no_memory() {
+        let text = |rest| format!("{BANNER}{rest}").into_bytes();
+        let data = |shape| [("data", npy("<f8", shape, &[0; 8]))];
+        for (content, expected) in [
+            (text("4000000000 4000000000 9000000000\n1 1 1\n"), "ends after 1 of 9000000000 entries"),
+            (text("4000000000 4000000000 1\n1 1 1\n"), "4000000000 rows are too many"),
+            (b"%%MatrixMarket matrix array real general\n90000 90000\n1\n".to_vec(), "ends after 1 of 8100000000"),
+            (archive("csr", 4_000_000_000, data("1,")), "4000000000 rows are too many"),
+            (archive("coo", 2, data("9000000000,")), "array `data`: truncated"),
+        ] {
+            assert_fails(content, "krylith solve in", expected);
+        }
+        for (content, expected) in [
+            (text("4000000000 1 1\n1 1 1\n"), "a length of 4000000000 is too great"),
+            (text("4000000000 1 4000000000\n1 1 1\n"), "ends after 1 of 4000000000"),
+            (npy("<f8", "4000000000,", &[0; 8]), "cannot hold the shape [4000000000]"),
+            (b"\x93NUMPY\x02\0\xff\xff\xff\xff".to_vec(), "a header of 4294967295 bytes is too long"),
+        ] {
+            assert_fails(content, "krylith solve a.mm in", expected);
+        }
+        assert_fails(npy("<f8", "4000000000,", &[0; 8]), "cat in | krylith solve a.mm /dev/stdin", "out of memory");
+    }
+
+    /// 2 GiB of zeros would be slow to compress, so one flushed mebibyte is repeated.
+    fn archive_of_zeros(declared_bytes: u32) -> Vec<u8> {
+        let deflated = |bytes: &[u8]| {
+            let mut encoder = flate2::write::DeflateEncoder::new(Vec::new(), flate2::Compression::best());
+            encoder.write_all(bytes).and_then(|()| encoder.flush()).unwrap();
+            encoder.get_ref().clone()
+        };
+        let stream = [deflated(&npy("<f8", "1,", &[])), deflated(&vec![0; 1 << 20]).repeat(2048), vec![3, 0]].concat();
+        let mut zip = zip::ZipWriter::new_append(std::io::Cursor::new(archive("csr", 2, []))).unwrap();
+        let stored = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+        zip.start_file("data.npy", stored).unwrap();
+        zip.write_all(&stream).unwrap();
+        let mut bytes = zip.finish().unwrap().into_inner();
+        // The method and the expanded size, in the member's own header and in the directory.
+        for (signature, method) in [(b"PK\x03\x04", 8), (b"PK\x01\x02", 10)] {
+            let at = bytes.windows(4).rposition(|window| window == signature).unwrap() + method;
+            bytes[at] = 8;
+            bytes[at + 14..at + 18].copy_from_slice(&declared_bytes.to_le_bytes());
+        }
+        bytes
+    }
+
+    #[test]
+    fn unbounded_expansion_is_refused() {
+        let endless = gzip(&vec![b' '; 1 << 20]).repeat(10_000);
+        assert_fails(&endless, "krylith solve in", "expands more than 100 times");
+        assert_fails(&endless, "krylith solve a.mm --wells in", "expands more than 100 times");
+        assert_fails(archive_of_zeros(1 << 31), "krylith solve in", "expands more than 100 times");
+        assert_fails(archive_of_zeros(1000), "krylith solve in", "array `data`: there is more data than");
+        assert_fails("", "krylith solve /dev/zero", "neither text nor");
+    }
+
+    #[test]
+    fn running_out_of_memory_is_an_error() {
+        let header = gzip(b"%%MatrixMarket matrix array real general\n8192 8192\n");
+        let text = [header, gzip(&b"1\n".repeat(1 << 20)).repeat(64)].concat();
+        assert_fails(text, "krylith solve in", "out of memory");
+        let bytes = archive("csr", 2, [("data", npy("|i1", "130000000,", &vec![0; 130_000_000]))]);
+        assert_fails(bytes, "krylith solve in", "out of memory");
+    }
+
+    #[test]
+    fn a_failed_write_is_an_error_and_keeps_the_old_file() {
+        for option in ["-o", "--csv", "--plot"] {
+            assert_fails("old", &format!("krylith solve a.mm {option} /dev/full"), "No space left");
+            assert_fails("old", &format!("trap '' XFSZ; ulimit -f 0; krylith solve a.mm {option} in"), "too large");
+        }
+        assert_fails("", "trap '' XFSZ; ulimit -f 1; krylith generate . --cells 9x9x9", "0000.npz: File too large");
+        // Descriptor 3 lets the pipe be opened for writing, and is then its only reader.
+        let closed_pipe = "mkfifo pipe; exec 3<>pipe 4>pipe 3<&-";
+        assert_fails("", &format!("{closed_pipe}; krylith solve a.mm --json >&4"), "Broken pipe");
+        let brief_reader = "mkfifo x; timeout 60 head -c 1 x &";
+        assert_fails("", &format!("{brief_reader} krylith demo --cells 30x30x9 --backend cpu -o x"), "Broken pipe");
+    }
+
+    #[test]
+    fn no_output_replaces_an_input() {
+        for script in [
+            "krylith solve a.mm -o ./a.mm",
+            r#"mkdir b; krylith solve "$PWD/a.mm" --csv b/../a.mm"#,
+            "ln -s a.mm x; krylith solve a.mm --plot x",
+            "ln -s a.mm x; krylith solve x -o a.mm",
+            "ln -s . here; krylith solve a.mm in -o here/in",
+            "ln a.mm x; krylith solve a.mm -o x",
+            "ln a.mm x; krylith solve a.mm -o /dev/stdout >>x",
+            "krylith solve a.mm --wells in -o in",
+            "krylith solve a.mm --guess in -o in",
+            "ln in a-rhs.mm; krylith replay . --csv in",
+        ] {
+            assert_fails("input", script, "would replace the input");
+        }
+    }
 }
