@@ -210,7 +210,7 @@ fn wells_out_of_all_proportion_are_refused() {
     assert_refused(with_file(file, |path| io::read_wells(path, 1)), "too many for `d_inverse`");
 
     let none: &[u32] = &[];
-    let well = Well::multisegment(none, none, &[], &[], SegmentMatrix::new(usize::MAX, &[0], none, &[]));
+    let well = Well::multisegment(&[0], &[0], &[], &[], SegmentMatrix::new(usize::MAX, &[0], none, &[]));
     assert_refused(with_file("", |path| io::write_wells(path, &[well], 3)), "a segment cannot have");
 }
 
@@ -279,6 +279,7 @@ fn written_wells_give_the_same_solution_bit_for_bit() {
         Well::with_inverse(&[2u64], &b, &c, &[1.0, 0.25, 0.0, 2.0]),
         Well::multisegment(&[0, 5], &[1, 0], &b, &c, SegmentMatrix::new(1, &[0, 2, 3], &[0, 1, 1], &[2.0, 0.5, 3.0])),
         Well::standard(&[4], &[], &[], &[]),
+        Well::multisegment(&[0; 0], &[0; 0], &[], &[], SegmentMatrix::new(1, &[5], &[0], &[])),
     ];
     let solution = |wells: &[Well]| {
         let mut solver = Solver::new(Options { backend: BackendKind::Cpu, ..Options::default() }).unwrap();

@@ -13,7 +13,7 @@ mod c {
 }
 
 use std::any::Any;
-use std::ffi::{c_void, CString};
+use std::ffi::{c_void, CStr, CString};
 use std::ptr::{null, null_mut};
 
 use c::solver::*;
@@ -164,7 +164,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
                 let folder = tempfile::tempdir().unwrap();
                 let path = CString::new(folder.path().to_str().unwrap()).unwrap();
                 let saved = save::krylith_system_save(&system, path.as_ptr());
-                assert!(saved == KrylithStatus::Ok || status == KrylithStatus::InvalidInput);
+                let cause = CStr::from_ptr(status::krylith_last_error());
+                assert!(saved == KrylithStatus::Ok || status == KrylithStatus::InvalidInput, "{cause:?}");
             }
         }
         krylith_solver_destroy(solver);

@@ -9,7 +9,7 @@ use bytemuck::Zeroable;
 const MAX_EMPTY_MATRIX_ROWS: u64 = 1 << 20;
 const MAX_OMITTED_VECTOR_VALUES: u64 = 1 << 26;
 
-/// No array bounds this number in a well with no blocks. It is far above what a solver takes.
+/// Far above what a solver takes, and low enough for the size of a block not to overflow.
 pub(super) const MAX_SEGMENT_EQUATIONS: usize = 1 << 14;
 /// With an inverted D, each perforation of a multisegment well costs a block for every segment.
 pub(super) const MAX_WIDENED_VALUES: usize = 1 << 24;

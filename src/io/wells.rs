@@ -116,6 +116,8 @@ impl Entry {
         let (equations, segments, d, d_inverse) = match well.d {
             WellMatrix::Dense(d) => (d.len().isqrt(), None, square(d), None),
             WellMatrix::Inverse(inverse) => (inverse.len().isqrt(), None, None, square(inverse)),
+            // Such a well adds nothing, and a solver never looks at its D.
+            WellMatrix::Segmented { .. } if well.cells.len() == 0 => (0, None, square(&[]), None),
             WellMatrix::Segmented { segments, d } => {
                 ensure!(d.equations <= MAX_SEGMENT_EQUATIONS, "a segment cannot have {} equations", d.equations);
                 (d.equations, Some(segments), square(&d.dense()?), None)

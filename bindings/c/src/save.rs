@@ -8,7 +8,7 @@ use krylith::OwnedMatrix;
 
 use crate::pointers::{self, Arrays};
 use crate::status::{guard, Failure, KrylithStatus};
-use crate::system::{with_index_type, KrylithSystem};
+use crate::system::{with_index_type, KrylithSystem, KrylithWell};
 
 /// The file holds a multisegment well's D whole: 2 GiB in memory at this size, however sparse it is.
 const MAX_WELL_ROWS: usize = 1 << 14;
@@ -47,7 +47,8 @@ pub unsafe extern "C" fn krylith_system_save(system: *const KrylithSystem, folde
 unsafe fn check_well_sizes(system: &KrylithSystem, arrays: &Arrays) -> Result<(), Failure> {
     // SAFETY: the caller vouches for it.
     let wells = unsafe { arrays.input(system.wells, &[system.well_count], "wells") }?;
-    for (index, well) in wells.iter().enumerate().filter(|(_, well)| well.equations > 0 && !well.d_segments.is_null()) {
+    let has_segments = |well: &KrylithWell| well.perforations > 0 && well.equations > 0 && !well.d_segments.is_null();
+    for (index, well) in wells.iter().enumerate().filter(|(_, well)| has_segments(well)) {
         // SAFETY: likewise.
         let rows = unsafe { pointers::value(well.d_segments, "d_segments") }?.scalar_rows();
         if rows > MAX_WELL_ROWS {
@@ -80,7 +81,7 @@ mod tests {
 
     use super::*;
     use crate::status::krylith_last_error;
-    use crate::system::{KrylithMatrix, KrylithWell};
+    use crate::system::KrylithMatrix;
 
     fn empty(block_size: usize, row_offsets: &[i32]) -> KrylithMatrix {
         let (rows, row_offsets) = (row_offsets.len() - 1, row_offsets.as_ptr().cast());
@@ -90,17 +91,17 @@ mod tests {
 
     #[test]
     fn a_well_too_large_to_write_out_is_refused() {
-        for (equations, offsets) in [(4, vec![0; 1_000_000]), (1 << 31, vec![0; 2])] {
-            // SAFETY: null, zero and false are valid in every field.
-            let (well, system): (KrylithWell, KrylithSystem) = unsafe { std::mem::zeroed() };
-            let d = empty(equations, &offsets);
-            let well = KrylithWell { equations, index_bits: 32, d_segments: &d, ..well };
-            let system = KrylithSystem { matrix: empty(1, &[0]), wells: &well, well_count: 1, ..system };
-            // SAFETY: the arrays are as long as `system` says, and there is always a message.
-            let (status, message) =
-                unsafe { (krylith_system_save(&system, c"unused".as_ptr()), CStr::from_ptr(krylith_last_error())) };
-            assert_eq!(status, KrylithStatus::InvalidInput);
-            assert!(message.to_string_lossy().contains("can be saved"), "{message:?}");
-        }
+        let (offsets, zeros) = (vec![0; 1_000_000], [0.0; 4]);
+        let (d, b, cells) = (empty(4, &offsets), zeros.as_ptr(), offsets.as_ptr().cast());
+        // SAFETY: null, zero and false are valid in every field.
+        let (well, system): (KrylithWell, KrylithSystem) = unsafe { std::mem::zeroed() };
+        let well = KrylithWell { perforations: 1, equations: 4, index_bits: 32, b, c: b, ..well };
+        let well = KrylithWell { cells, segments: cells, d_segments: &d, ..well };
+        let system = KrylithSystem { matrix: empty(1, &[0, 0]), rhs: b, wells: &well, well_count: 1, ..system };
+        // SAFETY: the arrays are as long as `system` says, and there is always a message.
+        let (status, message) =
+            unsafe { (krylith_system_save(&system, c"unused".as_ptr()), CStr::from_ptr(krylith_last_error())) };
+        assert_eq!(status, KrylithStatus::InvalidInput);
+        assert!(message.to_string_lossy().contains("can be saved"), "{message:?}");
     }
 }
