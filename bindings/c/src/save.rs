@@ -98,9 +98,11 @@ mod tests {
         let well = KrylithWell { perforations: 1, equations: 4, index_bits: 32, b, c: b, ..well };
         let well = KrylithWell { cells, segments: cells, d_segments: &d, ..well };
         let system = KrylithSystem { matrix: empty(1, &[0, 0]), rhs: b, wells: &well, well_count: 1, ..system };
+        // cbindgen cannot parse a C string literal.
+        let folder = std::ffi::CString::new("unused").unwrap();
         // SAFETY: the arrays are as long as `system` says, and there is always a message.
         let (status, message) =
-            unsafe { (krylith_system_save(&system, c"unused".as_ptr()), CStr::from_ptr(krylith_last_error())) };
+            unsafe { (krylith_system_save(&system, folder.as_ptr()), CStr::from_ptr(krylith_last_error())) };
         assert_eq!(status, KrylithStatus::InvalidInput);
         assert!(message.to_string_lossy().contains("can be saved"), "{message:?}");
     }
