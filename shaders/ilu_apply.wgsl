@@ -43,12 +43,22 @@ fn z_at(cell: u32) -> Cell {
 }
 
 // The row's turn comes at step `turn` of `steps`.
-fn sweep(thread: u32, start: Cell, slots: vec2u, turn: u32, steps: u32) -> Cell {
-    var y = start;
+fn sweep(thread: u32, cell: u32, unswept: Cell, slots: vec2u, turn: u32, steps: u32) -> Cell {
+    var y = unswept;
     var first = slots.x;
     if COUPLED == 1u {
-        for (; first < slots.y && columns[first] >= OUTSIDE; first++) {
-            y = add_product(y, Real(-1), load_block(first), z_at(columns[first] - OUTSIDE));
+        // HELD at a time, so that their loads overlap.
+        for (var start = first; start == first && start < slots.y; start += HELD) {
+            for (var k = 0u; k < HELD; k++) { // unrolled
+                let slot = min(start + k, slots.y - 1u);
+                let column = columns[slot];
+                let counts = start + k < slots.y && column >= OUTSIDE;
+                let subtracted = add_product(y, Real(-1), load_block(slot), z_at(select(cell, column - OUTSIDE, counts)));
+                if counts {
+                    y = subtracted;
+                    first++;
+                }
+            }
         }
     }
     var blocks = array<Block, HELD>();
@@ -90,12 +100,12 @@ fn take_tile(tile: Tile, thread: u32) {
             residual[c] = r[row.cell * B + c];
         }
         y = add_product(Cell(), Real(1), load_block(row.diagonal), residual);
-        y = sweep(thread, y, row.lower, row.level, tile.levels);
+        y = sweep(thread, row.cell, y, row.lower, row.level, tile.levels);
     } else if thread < tile.rows {
         y = z_at(row.cell);
     }
     if COUPLED == 0u || params.forward == 0u {
-        y = sweep(thread, y, row.upper, tile.levels - 1u - row.level, tile.levels);
+        y = sweep(thread, row.cell, y, row.upper, tile.levels - 1u - row.level, tile.levels);
     }
     if thread < tile.rows {
         for (var c = 0u; c < B; c++) { // unrolled

@@ -3,6 +3,8 @@
 //! Work is cut into jobs by the size of the data alone, and results come back in job order, so no
 //! result depends on the number of threads.
 
+mod crew;
+
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -51,22 +53,10 @@ impl Workers {
         }
     }
 
-    /// Like `enter`, for a whole step. Its jobs come in bursts of a few microseconds, and waking a
-    /// thread takes longer than that, so the other threads stay awake between them.
+    /// Like `enter`, for a whole step, during which the other threads stay awake.
     #[cfg(not(target_family = "wasm"))]
     pub fn drive<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
-        if matches!(self, Self::Serial) {
-            return work();
-        }
-        self.enter(|| {
-            let running = Arc::new(());
-            let watched = Arc::downgrade(&running);
-            rayon::spawn_broadcast(move |_| stay_awake(&watched));
-            let was_driving = IS_DRIVING.replace(true);
-            let result = work();
-            IS_DRIVING.set(was_driving);
-            result
-        })
+        if matches!(self, Self::Serial) { work() } else { self.enter(|| crew::lead(work)) }
     }
 
     /// Runs `here` on this thread, so that it need not be `Send`, and `elsewhere` beside it.
@@ -116,7 +106,7 @@ impl Workers {
     fn run(&self, jobs: usize, work: &(dyn Fn(usize) + Sync)) {
         if jobs <= 1 || matches!(self, Self::Serial) {
             (0..jobs).for_each(work);
-        } else {
+        } else if !crew::try_run(jobs, work) {
             self.enter(|| (0..jobs).into_par_iter().for_each(work));
         }
     }
@@ -127,24 +117,6 @@ impl Workers {
 fn is_forked() -> bool {
     static FIRST_USER: OnceLock<u32> = OnceLock::new();
     cfg!(unix) && *FIRST_USER.get_or_init(std::process::id) != std::process::id()
-}
-
-#[cfg(not(target_family = "wasm"))]
-thread_local! {
-    static IS_DRIVING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
-}
-
-/// Takes the pool's jobs, anyone's, until the step ends or none has come for a while.
-#[cfg(not(target_family = "wasm"))]
-fn stay_awake(running: &std::sync::Weak<()>) {
-    const LONGEST_GAP: std::time::Duration = std::time::Duration::from_millis(2);
-    let mut last_job = std::time::Instant::now();
-    while !IS_DRIVING.get() && running.strong_count() > 0 && last_job.elapsed() < LONGEST_GAP {
-        match rayon::yield_now() {
-            Some(rayon::Yield::Executed) => last_job = std::time::Instant::now(),
-            _ => std::thread::yield_now(),
-        }
-    }
 }
 
 /// `range` in pieces of `size`, the last one shorter.
