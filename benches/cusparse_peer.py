@@ -7,26 +7,17 @@ download): the median of three, for the faster of cuSPARSE's two scheduling poli
 
 import ctypes
 import json
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
+from peer_library import load
 from systems import read_matrix, read_vector, true_reduction
 
 FIELDS = ("analyse_ms", "upload_ms", "factor_ms", "iterate_ms", "iterations", "converged")
 REPEATS, MAX_ITERATIONS = 3, 2000
-
-
-def build() -> ctypes.CDLL:
-    source = Path(__file__).with_name("cusparse_bicgstab.cu")
-    library = Path(tempfile.gettempdir()) / "libcusparse_bicgstab.so"
-    if not library.exists():
-        flags = ["-O3", "-arch=native", "-shared", "-Xcompiler", "-fPIC", "-w", "-lcusparse", "-lcublas"]
-        subprocess.run(["nvcc", source, "-o", library, *flags], check=True)
-    return ctypes.CDLL(str(library))
+FLAGS = ["-O3", "-arch=native", "-Xcompiler", "-fPIC", "-lcusparse", "-lcublas"]
 
 
 def without_zero_pivots(a: sp.bsr_matrix) -> np.ndarray:
@@ -54,7 +45,7 @@ def measure(
 
 if __name__ == "__main__":
     matrix, rhs = Path(sys.argv[1]), Path(sys.argv[2])
-    a, b, peer = read_matrix(matrix), read_vector(rhs), build()
+    a, b, peer = read_matrix(matrix), read_vector(rhs), load("nvcc", "cusparse_bicgstab.cu", FLAGS)
     levels = min((0, 1), key=lambda policy: measure(peer, a, b, 0.0, policy, limit=3)["step_ms"])
     for tol in map(float, sys.argv[3:] or ["1e-2", "1e-6"]):
         print(json.dumps({"system": matrix.name, **measure(peer, a, b, tol, levels)}), flush=True)

@@ -7,26 +7,17 @@ CPU thread: the median of three. Needs g++ and libdune-istl-dev.
 
 import ctypes
 import json
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
+from peer_library import load
 from systems import read_matrix, read_vector, true_reduction
 
 FIELDS = ("factor_ms", "iterate_ms", "iterations", "converged")
 REPEATS, MAX_ITERATIONS = 3, 2000
-
-
-def build() -> ctypes.CDLL:
-    source = Path(__file__).with_name("dune_bicgstab.cpp")
-    library = Path(tempfile.gettempdir()) / "libdune_bicgstab.so"
-    if not library.exists():
-        flags = ["-std=c++17", "-O3", "-march=native", "-DNDEBUG", "-shared", "-fPIC", "-w", "-ldunecommon"]
-        subprocess.run(["g++", source, "-o", library, *flags], check=True)
-    return ctypes.CDLL(str(library))
+FLAGS = ["-std=c++17", "-O3", "-march=native", "-DNDEBUG", "-fPIC", "-ldunecommon"]
 
 
 def measure(peer: ctypes.CDLL, a: sp.bsr_matrix, b: np.ndarray, tol: float) -> dict:
@@ -45,6 +36,6 @@ def measure(peer: ctypes.CDLL, a: sp.bsr_matrix, b: np.ndarray, tol: float) -> d
 
 if __name__ == "__main__":
     matrix, rhs = Path(sys.argv[1]), Path(sys.argv[2])
-    a, b, peer = read_matrix(matrix), read_vector(rhs), build()
+    a, b, peer = read_matrix(matrix), read_vector(rhs), load("g++", "dune_bicgstab.cpp", FLAGS)
     for tol in map(float, sys.argv[3:] or ["1e-2", "1e-6"]):
         print(json.dumps({"system": matrix.name, **measure(peer, a, b, tol)}), flush=True)

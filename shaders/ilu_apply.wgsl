@@ -2,7 +2,7 @@
 //
 // A thread first loads up to HELD of its blocks into registers, so that a level of the sweep waits
 // for workgroup memory alone. Uncoupled tiles take both sweeps in one dispatch. COUPLED ones take
-// one sweep for each stage, and read other tiles' results from z. Where stages are narrow, one
+// one sweep for each stage, and read other tiles' results from z. Where stages have one tile, one
 // workgroup takes the tiles of many in turn.
 
 struct Params {

@@ -22,6 +22,8 @@ pub(crate) trait Kernels: WasmNotSend + 'static {
     type Multigrid: WasmNotSendSync;
 
     const TILES: TileShape;
+    /// Whether a stage of the multigrid cycle takes long even on a small level.
+    const STAGES_ARE_COSTLY: bool;
 
     /// A vector of zeros.
     fn vector(&mut self, length: usize) -> DeviceResult<Self::Vector>;
@@ -47,6 +49,10 @@ pub(crate) trait Kernels: WasmNotSend + 'static {
     fn custom(&mut self, p: &mut Self::Vector, v: &Self::Vector, r: &Self::Vector);
     /// y = (A − Σ CᵀD⁻¹B) x. Sums: w·y and y·y.
     fn product(&mut self, a: &mut Self::Matrix, x: &Self::Vector, y: &mut Self::Vector, w: &Self::Vector);
+    /// y = (A − Σ CᵀD⁻¹B) `unit_pressure`, which is one for each pressure and zero elsewhere.
+    fn row_sums(&mut self, a: &mut Self::Matrix, unit_pressure: &Self::Vector, y: &mut Self::Vector) {
+        self.product(a, unit_pressure, y, unit_pressure);
+    }
     /// Adds a z to the iterate.
     fn advance(&mut self, a: Scalar, z: &Self::Vector);
     /// Adds a z to the iterate, saving it first if it is the best so far, and takes a v from r.

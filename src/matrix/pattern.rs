@@ -10,14 +10,23 @@ pub(crate) struct Pattern {
     pub columns: Vec<u32>,
     /// The entry that holds each row's diagonal block.
     pub diagonal: Vec<u32>,
+    /// The rows in runs that suit one thread. Finding them takes as long as a kernel on many threads.
+    jobs: Vec<Range<usize>>,
 }
 
 impl Pattern {
     /// From rows that rise and hold their diagonal.
     pub fn new(block_size: usize, offsets: Vec<u32>, columns: Vec<u32>) -> Self {
-        let mut pattern = Self { block_size, offsets, columns, diagonal: Vec::new() };
+        let mut pattern = Self::with_diagonal(block_size, offsets, columns, Vec::new());
         let diagonal = |row| pattern.find(row, row).expect("the diagonal is stored") as u32;
         pattern.diagonal = (0..pattern.rows()).map(diagonal).collect();
+        pattern
+    }
+
+    pub fn with_diagonal(block_size: usize, offsets: Vec<u32>, columns: Vec<u32>, diagonal: Vec<u32>) -> Self {
+        const VALUES_IN_A_JOB: usize = 40_000;
+        let mut pattern = Self { block_size, offsets, columns, diagonal, jobs: Vec::new() };
+        pattern.jobs = pattern.runs(0..pattern.rows(), VALUES_IN_A_JOB / (pattern.area() + 2)).collect();
         pattern
     }
 
@@ -83,11 +92,11 @@ impl Pattern {
 
     /// All rows, in runs that suit one thread.
     pub fn jobs(&self) -> impl Iterator<Item = Range<usize>> + Clone {
-        self.jobs_in(0..self.rows())
+        self.jobs.iter().cloned()
     }
 
     pub fn jobs_in(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> + Clone {
-        const VALUES_IN_A_JOB: usize = 40_000;
-        self.runs(rows, VALUES_IN_A_JOB / (self.area() + 2))
+        let clipped = move |job: Range<usize>| job.start.max(rows.start)..job.end.min(rows.end);
+        self.jobs().map(clipped).filter(|job| !job.is_empty())
     }
 }

@@ -8,7 +8,7 @@ use crate::simd::{dot, for_block_size, prefetch_beyond, vectorised};
 use crate::workers::{Workers, take_front};
 
 /// Scalars in one thread's share of a vector.
-pub(crate) const VECTOR_JOB: usize = 12_288;
+pub(crate) const VECTOR_JOB: usize = 6_144;
 
 /// ‖v‖₂ without overflow or underflow. Not finite if an entry is not.
 pub(crate) fn norm(vector: &[f64], workers: &Workers) -> f64 {
@@ -47,6 +47,6 @@ pub(crate) fn residual(a: &Values, wells: &WellSet, b: &[f64], x: &[f64], out: &
             })
         });
     });
-    wells.apply(x, workers, |row, value| out[row] += value);
+    wells.add_product(1.0, x, out, workers);
     norm(out, workers)
 }

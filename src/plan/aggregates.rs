@@ -58,6 +58,7 @@ impl Graph {
     fn matching(&self, diagonals: &[f64], wells: Option<&[Vec<u32>]>, workers: &Workers) -> Vec<u32> {
         let (pattern, rows) = (&*self.pattern, self.pattern.rows());
         let (mut strengths, mut strongest) = (zeros::<f32>(pattern.columns.len()), zeros::<f32>(rows));
+        let scales: Vec<f64> = diagonals.iter().map(|diagonal| diagonal.sqrt().recip()).collect();
         let (mut all_strengths, mut all_strongest) = (&mut strengths[..], &mut strongest[..]);
         let jobs = pattern.jobs().map(|rows| {
             (
@@ -72,8 +73,7 @@ impl Graph {
                 let mut total = 0.0;
                 for (entry, column) in pattern.neighbours(row) {
                     let mirror = pattern.find(column, row).map_or(0.0, |mirror| self.values[mirror]);
-                    let strength =
-                        -(self.values[entry] + mirror) / 2.0 / (diagonals[row].sqrt() * diagonals[column].sqrt());
+                    let strength = -(self.values[entry] + mirror) / 2.0 * scales[row] * scales[column];
                     strengths[entry - first] = if strength.is_finite() { strength.max(0.0) as f32 } else { 0.0 };
                     *strongest = strongest.max(strengths[entry - first]);
                     total += self.values[entry].abs();
@@ -181,12 +181,12 @@ impl Graph {
         let joined = |start: &[u32], field: fn(&CoarseRows) -> &[u32]| {
             workers.concat(&[start].into_iter().chain(parts.iter().map(field)).collect::<Vec<_>>())
         };
-        let pattern = Pattern {
-            block_size: 1,
-            offsets: joined(&[0], |part| &part.row_ends),
-            columns: joined(&[], |part| &part.columns),
-            diagonal: joined(&[], |part| &part.diagonal),
-        };
+        let pattern = Pattern::with_diagonal(
+            1,
+            joined(&[0], |part| &part.row_ends),
+            joined(&[], |part| &part.columns),
+            joined(&[], |part| &part.diagonal),
+        );
         let values = workers.concat(&parts.iter().map(|part| &part.values[..]).collect::<Vec<_>>());
         let sources =
             Groups { offsets: joined(&[0], |part| &part.source_ends), items: joined(&[], |part| &part.sources) };

@@ -220,7 +220,15 @@ impl KeptRows {
                                 .filter(|&entry| local(entry).is_some_and(|other| (other < row) == lower)),
                         );
                         if side.len() > most_each_side {
-                            side.sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
+                            let above = |entry: usize| {
+                                if lower {
+                                    pattern.find(pattern.columns[entry] as usize, cell as usize)
+                                } else {
+                                    Some(entry)
+                                }
+                            };
+                            let strength = |entry| above(entry).map_or(0.0, |entry| strengths[entry]);
+                            side.sort_by(|&a, &b| strength(b).total_cmp(&strength(a)));
                         }
                         entries.items.extend(side.drain(..).take(most_each_side).map(|entry| entry as u32));
                     }

@@ -7,7 +7,7 @@ use crate::memory::zeros;
 use crate::simd::for_block_size;
 use crate::workers::{Workers, take_front};
 
-/// √|tr(Aᵢᵢ⁻¹ Aᵢⱼ Aⱼⱼ⁻¹ Aⱼᵢ)| for each entry: the share of Aᵢᵢ that eliminating j takes away,
+/// √|tr(Aᵢᵢ⁻¹ Aᵢⱼ Aⱼⱼ⁻¹ Aⱼᵢ)| for each entry above the diagonal: the share of Aᵢᵢ that eliminating j takes away,
 /// whatever the units of equations and unknowns.
 ///
 /// That overlooks transport, which goes one way only. Where multigrid takes care of the unknown
@@ -37,7 +37,7 @@ pub(super) fn strengths(values: &Values, beside_pressure: Option<usize>, workers
                 let first = pattern.offsets[rows.start] as usize;
                 for row in rows {
                     for (entry, column) in pattern.neighbours(row) {
-                        if let Some(mirror) = pattern.find(column, row) {
+                        if column > row && let Some(mirror) = pattern.find(column, row) {
                             let (mut there, mut back) = (inverses[row], inverses[column]);
                             multiply::<f64, B, I>(&load_block(&a[entry]), &mut there);
                             multiply::<f64, B, I>(&load_block(&a[mirror]), &mut back);
@@ -83,11 +83,10 @@ pub(super) fn strongest_first(
         let mut couplings = Vec::with_capacity(pattern.entries_of(&rows).len() / 2);
         for row in rows {
             for (entry, column) in pattern.neighbours(row) {
-                if column > row || (strengths[entry] == 0.0 && pattern.find(column, row).is_none()) {
-                    couplings.extend(
-                        Some(Coupling { rows: [row as u32, column as u32], strength: strengths[entry] })
-                            .filter(&wanted),
-                    );
+                let coupling = Coupling { rows: [row as u32, column as u32], strength: strengths[entry] };
+                let is_listed = || column > row || (coupling.strength == 0.0 && pattern.find(column, row).is_none());
+                if wanted(&coupling) && is_listed() {
+                    couplings.push(coupling);
                 }
             }
         }

@@ -22,9 +22,9 @@ pub(crate) struct PressureStage<K: Kernels> {
 }
 
 impl<K: Exchange> PressureStage<K> {
-    pub(super) fn new(k: &mut K, hierarchy: Hierarchy) -> DeviceResult<Self> {
-        let (cycle, length, pressure) = (Cycle::new(&hierarchy), hierarchy.cells.unknowns(), hierarchy.pressure);
-        let multigrid = k.multigrid(&Arc::new(hierarchy), &cycle)?;
+    pub(super) fn new(k: &mut K, hierarchy: Hierarchy, cycle: &Cycle) -> DeviceResult<Self> {
+        let (length, pressure) = (hierarchy.cells.unknowns(), hierarchy.pressure);
+        let multigrid = k.multigrid(&Arc::new(hierarchy), cycle)?;
         Ok(Self { multigrid, pressure, unit_pressure: None, scratch: k.vector(length)?, weights: k.vector(length)? })
     }
 
@@ -44,7 +44,7 @@ impl<K: Exchange> PressureStage<K> {
         }
         // The wells enter the pressure system here, lumped on its diagonal. That is exact for a
         // pressure that is constant along a well, as the aggregates make it for the wells they know.
-        k.product(a, unit_pressure, &mut self.scratch, unit_pressure);
+        k.row_sums(a, unit_pressure, &mut self.scratch);
         k.refresh_multigrid(&mut self.multigrid, a, &self.scratch, &mut self.weights, step.weights.is_some());
         Ok(())
     }

@@ -6,6 +6,7 @@ pub(crate) mod multigrid;
 
 use self::cpr::PressureStage;
 use self::ilu::Ilu;
+use self::multigrid::Cycle;
 use crate::backend::{DeviceResult, Exchange, Kernels, PressureUse, Recipe, Step};
 use crate::plan::{FactorPlan, Hierarchy, TileShape};
 use crate::{InputError, Preconditioner};
@@ -20,11 +21,11 @@ pub(crate) struct Built<K: Kernels> {
 /// What is found from one step's values, and kept while later steps change them.
 pub(crate) struct Plans {
     factors: Option<FactorPlan>,
-    hierarchy: Option<Hierarchy>,
+    multigrid: Option<(Cycle, Hierarchy)>,
 }
 
 impl Plans {
-    pub fn new(recipe: &Recipe, step: &Step, shape: TileShape) -> Result<Self, InputError> {
+    pub fn new(recipe: &Recipe, step: &Step, shape: TileShape, stages_are_costly: bool) -> Result<Self, InputError> {
         let pressure = recipe.multigrid_pressure();
         if pressure.is_some() {
             // Both plans read all values. Gathering them is parallel work, which must not wait for itself.
@@ -37,7 +38,9 @@ impl Plans {
         // A matrix that does not coarsen is left to the smoother.
         Ok(Self {
             factors: factors.transpose()?,
-            hierarchy: hierarchy.filter(|hierarchy| !hierarchy.levels.is_empty()),
+            multigrid: hierarchy
+                .filter(|hierarchy| !hierarchy.levels.is_empty())
+                .map(|hierarchy| (Cycle::new(&hierarchy, stages_are_costly), hierarchy)),
         })
     }
 }
@@ -46,7 +49,7 @@ impl<K: Exchange> Built<K> {
     pub fn new(k: &mut K, recipe: &Recipe, plans: Plans) -> DeviceResult<Self> {
         Ok(Self {
             smoother: plans.factors.map(|plan| Ilu::new(k, recipe, plan)).transpose()?,
-            pressure: plans.hierarchy.map(|hierarchy| PressureStage::new(k, hierarchy)).transpose()?,
+            pressure: plans.multigrid.map(|(cycle, hierarchy)| PressureStage::new(k, hierarchy, &cycle)).transpose()?,
             pressure_use: PressureUse::Skipped,
         })
     }

@@ -50,18 +50,30 @@ pub(crate) struct Cycle {
 }
 
 impl Cycle {
-    pub fn new(hierarchy: &Hierarchy) -> Self {
+    /// Where `stages_are_costly` whatever their size, the level above the small ones corrects only
+    /// once. That halves the stages below it, and costs about one iteration in ten.
+    pub fn new(hierarchy: &Hierarchy, stages_are_costly: bool) -> Self {
+        let first_small = hierarchy.levels.iter().position(|rows| rows.len() <= SMALL_ROWS);
+        let revisited = first_small
+            .filter(|_| stages_are_costly)
+            .map_or(REVISITED_LEVELS, |small| small.saturating_sub(1).clamp(1, REVISITED_LEVELS));
         let start = |level, small: Option<&Visit>| {
             let mut stages = Vec::new();
-            Visit { level, result: visit(hierarchy, level, small, &mut stages), stages }
+            Visit { level, result: visit(hierarchy, level, revisited, small, &mut stages), stages }
         };
-        let small = hierarchy.levels.iter().position(|rows| rows.len() <= SMALL_ROWS).map(|level| start(level, None));
+        let small = first_small.map(|level| start(level, None));
         Self { whole: start(0, small.as_ref()), small }
     }
 }
 
 /// Returns the copy that holds the level's solution.
-fn visit(hierarchy: &Hierarchy, level: usize, small: Option<&Visit>, stages: &mut Vec<Stage>) -> usize {
+fn visit(
+    hierarchy: &Hierarchy,
+    level: usize,
+    revisited: usize,
+    small: Option<&Visit>,
+    stages: &mut Vec<Stage>,
+) -> usize {
     if let Some(small) = small.filter(|small| small.level == level) {
         stages.push(Stage::Small);
         return small.result;
@@ -72,13 +84,13 @@ fn visit(hierarchy: &Hierarchy, level: usize, small: Option<&Visit>, stages: &mu
     };
     let rows = hierarchy.levels[level].len();
     // Two visits to a level that barely shrinks would make the work grow with every level.
-    let twice = rows >= 3 * next.len() && (level < REVISITED_LEVELS || rows <= SMALL_ROWS);
+    let twice = rows >= 3 * next.len() && (level < revisited || rows <= SMALL_ROWS);
     // The second visit mends what the longer correction overshoots. Without it the overshoot
     // compounds from level to level, and triples the iterations on a field with sealing faults.
     let factor = if twice { REVISITED_CORRECTION } else { 1.0 };
     (0..=usize::from(twice)).fold(0, |copy, _| {
         stages.push(Stage::Down { level, copy });
-        let coarse_copy = visit(hierarchy, level + 1, small, stages);
+        let coarse_copy = visit(hierarchy, level + 1, revisited, small, stages);
         stages.push(Stage::Up { level, copy, coarse_copy, factor });
         1 - copy
     })

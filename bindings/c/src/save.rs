@@ -8,10 +8,7 @@ use krylith::OwnedMatrix;
 
 use crate::pointers::{self, Arrays};
 use crate::status::{guard, Failure, KrylithStatus};
-use crate::system::{with_index_type, KrylithSystem, KrylithWell};
-
-/// The file holds a multisegment well's D whole: 2 GiB in memory at this size, however sparse it is.
-const MAX_WELL_ROWS: usize = 1 << 14;
+use crate::system::{with_index_type, KrylithSystem};
 
 /// Writes `matrix.npz`, `rhs.npy`, `wells.json` and, if there are any, `cpr-weights.npy` into
 /// `folder` at full precision. The folder is made if need be, and files of those names are replaced.
@@ -26,8 +23,6 @@ pub unsafe extern "C" fn krylith_system_save(system: *const KrylithSystem, folde
         let (arrays, matrix, folder) = (Arrays::default(), &system.matrix, path(folder)?);
         // SAFETY: the arrays are as long as the caller promises.
         let borrowed = unsafe { system.borrow(&arrays) }?;
-        // SAFETY: likewise.
-        unsafe { check_well_sizes(system, &arrays) }?;
         let owned = with_index_type!(matrix.index_bits, I => {
             // SAFETY: likewise, and `I` is `index_bits` wide.
             let (offsets, columns, values) = unsafe { matrix.compressed::<I>(&arrays) }?;
@@ -35,27 +30,12 @@ pub unsafe extern "C" fn krylith_system_save(system: *const KrylithSystem, folde
             Ok(OwnedMatrix { block_size: matrix.entry_size(), row_offsets, columns, values: values.to_vec() })
         })?;
         std::fs::create_dir_all(folder).map_err(|error| FileError::Io { path: folder.into(), error })?;
+        // First, since they alone can be too large to write.
+        io::write_wells(folder.join("wells.json"), &borrowed.wells, matrix.block_size)?;
         io::write_matrix(folder.join("matrix.npz"), &owned)?;
         io::write_vector(folder.join("rhs.npy"), borrowed.rhs)?;
-        io::write_wells(folder.join("wells.json"), &borrowed.wells, matrix.block_size)?;
         Ok(borrowed.cpr_weights.map_or(Ok(()), |weights| io::write_vector(folder.join("cpr-weights.npy"), weights))?)
     })
-}
-
-/// # Safety
-/// The arrays of `system` are as long as it says.
-unsafe fn check_well_sizes(system: &KrylithSystem, arrays: &Arrays) -> Result<(), Failure> {
-    // SAFETY: the caller vouches for it.
-    let wells = unsafe { arrays.input(system.wells, &[system.well_count], "wells") }?;
-    let has_segments = |well: &KrylithWell| well.perforations > 0 && well.equations > 0 && !well.d_segments.is_null();
-    for (index, well) in wells.iter().enumerate().filter(|(_, well)| has_segments(well)) {
-        // SAFETY: likewise.
-        let rows = unsafe { pointers::value(well.d_segments, "d_segments") }?.scalar_rows();
-        if rows > MAX_WELL_ROWS {
-            return Err(Failure::input(format!("well {index}: D has {rows} rows, and {MAX_WELL_ROWS} can be saved")));
-        }
-    }
-    Ok(())
 }
 
 fn narrowed<I: Copy + Into<i64>>(indices: &[I]) -> Result<Vec<u32>, Failure> {
@@ -81,7 +61,7 @@ mod tests {
 
     use super::*;
     use crate::status::krylith_last_error;
-    use crate::system::KrylithMatrix;
+    use crate::system::{KrylithMatrix, KrylithWell};
 
     fn empty(block_size: usize, row_offsets: &[i32]) -> KrylithMatrix {
         let (rows, row_offsets) = (row_offsets.len() - 1, row_offsets.as_ptr().cast());
@@ -98,8 +78,7 @@ mod tests {
         let well = KrylithWell { perforations: 1, equations: 4, index_bits: 32, b, c: b, ..well };
         let well = KrylithWell { cells, segments: cells, d_segments: &d, ..well };
         let system = KrylithSystem { matrix: empty(1, &[0, 0]), rhs: b, wells: &well, well_count: 1, ..system };
-        // cbindgen cannot parse a C string literal.
-        let folder = std::ffi::CString::new("unused").unwrap();
+        let folder = std::ffi::CString::new(std::env::temp_dir().to_str().unwrap()).unwrap();
         // SAFETY: the arrays are as long as `system` says, and there is always a message.
         let (status, message) =
             unsafe { (krylith_system_save(&system, folder.as_ptr()), CStr::from_ptr(krylith_last_error())) };

@@ -11,7 +11,7 @@ use crate::simd::{Real, vectorised};
 use crate::workers::Workers;
 
 const LANES: usize = 8;
-const SLICES_IN_A_JOB: usize = 96;
+const SLICES_IN_A_JOB: usize = 40;
 
 type Lanes<T> = [T; LANES];
 

@@ -77,6 +77,7 @@ impl<S: Real, T: Real> Kernels for Cpu<S, T> {
     /// The same for any number of threads, so that the result is too. Sixteen threads still find
     /// several tiles each in a field of 40,000 cells.
     const TILES: TileShape = TileShape { rows: 1024, levels: u32::MAX };
+    const STAGES_ARE_COSTLY: bool = false;
 
     fn vector(&mut self, length: usize) -> DeviceResult<Vec<T>> {
         Ok(zeros(length))
@@ -140,6 +141,10 @@ impl<S: Real, T: Real> Kernels for Cpu<S, T> {
         if !self.stopped() {
             self.state.set_sums(a.product(x, y, w, &self.workers));
         }
+    }
+
+    fn row_sums(&mut self, a: &mut Matrix<S, T>, unit_pressure: &Vec<T>, y: &mut Vec<T>) {
+        a.row_sums(unit_pressure, y, &self.workers);
     }
 
     fn advance(&mut self, a: Scalar, z: &Vec<T>) {

@@ -13,7 +13,7 @@ use crate::simd::{Real, for_block_size, prefetch_beyond};
 use crate::workers::{Workers, pieces, take_front};
 
 const ENTRIES_IN_A_JOB: usize = 2048;
-const CELLS_IN_A_JOB: usize = 3072;
+const CELLS_IN_A_JOB: usize = 2048;
 
 pub(crate) struct Multigrid<T> {
     hierarchy: Arc<Hierarchy>,

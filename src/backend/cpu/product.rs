@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::matrix::block::{Column, blocks, cells, cells_mut};
+use crate::matrix::residual::VECTOR_JOB;
 use crate::matrix::rounding::Rounding;
 use crate::matrix::wells::WellSet;
 use crate::matrix::{Pattern, Values};
@@ -21,7 +22,6 @@ pub(crate) struct Matrix<S, T> {
     wells: Option<(Arc<WellSet>, f64)>,
     /// Σ CᵀD⁻¹B x. It is zero but for the wells' cells.
     well_terms: Vec<T>,
-    jobs: Vec<Range<usize>>,
 }
 
 impl<S: Real, T: Real> Matrix<S, T> {
@@ -35,7 +35,6 @@ impl<S: Real, T: Real> Matrix<S, T> {
             row_sums: zeros(pattern.unknowns()),
             wells: None,
             well_terms: zeros(pattern.unknowns()),
-            jobs: pattern.jobs().collect(),
         }
     }
 
@@ -43,14 +42,14 @@ impl<S: Real, T: Real> Matrix<S, T> {
         let rounding =
             Rounding { scale, pressure: self.pressure.unwrap_or(0), transpose: true, remainders: Self::IS_WIDE };
         let (pattern, mut out, mut sums) = (&self.pattern, &mut self.values[..], &mut self.row_sums[..]);
-        let jobs = self.jobs.iter().map(|rows| {
+        let jobs = pattern.jobs().map(|rows| {
             (
-                rows,
-                take_front(&mut out, pattern.values_of(rows).len()),
+                take_front(&mut out, pattern.values_of(&rows).len()),
                 take_front(&mut sums, rows.len() * pattern.block_size),
+                rows,
             )
         });
-        workers.map(jobs, |(rows, out, sums)| {
+        workers.map(jobs, |(out, sums, rows)| {
             values.with_rows(rows.clone(), |values| rounding.apply(pattern, rows.clone(), values, out, sums));
         });
     }
@@ -61,17 +60,21 @@ impl<S: Real, T: Real> Matrix<S, T> {
     }
 
     fn clear_well_terms(&mut self) {
-        self.wells.iter().flat_map(|(wells, _)| wells.rows()).for_each(|row| self.well_terms[row] = T::ZERO);
+        let perforations = self.wells.iter().flat_map(|(set, _)| &set.wells).flat_map(|well| &well.perforations);
+        for_block_size!(self.pattern.block_size, B => {
+            let terms = cells_mut::<T, B>(&mut self.well_terms);
+            perforations.for_each(|&[_, cell]| terms[cell as usize] = [T::ZERO; B]);
+        })
     }
 
     /// Returns each job's w·y and y·y.
     pub(super) fn product(&mut self, x: &[T], y: &mut [T], w: &[T], workers: &Workers) -> Vec<[f64; 2]> {
         self.clear_well_terms();
         if let Some((wells, scale)) = &self.wells {
-            wells.apply(x, workers, |row, term| self.well_terms[row] += T::of(term * scale));
+            wells.add_product(*scale, x, &mut self.well_terms, workers);
         }
         let (size, mut rest) = (self.pattern.block_size, y);
-        workers.map(self.jobs.iter().map(|rows| (rows, take_front(&mut rest, rows.len() * size))), |(rows, y)| {
+        workers.map(self.pattern.jobs().map(|rows| (take_front(&mut rest, rows.len() * size), rows)), |(y, rows)| {
             for_block_size!(size, B, I => {
                 self.multiply::<B, I>(rows.clone(), cells(x), cells_mut(y));
                 let part = rows.start * B..rows.end * B;
@@ -81,6 +84,20 @@ impl<S: Real, T: Real> Matrix<S, T> {
                 [dot(y, &w[part]), dot(y, y)]
             })
         })
+    }
+
+    /// The product with `unit_pressure`, which the difference form already holds.
+    pub(super) fn row_sums(&mut self, unit_pressure: &[T], y: &mut [T], workers: &Workers) {
+        if Self::IS_WIDE {
+            self.product(unit_pressure, y, unit_pressure, workers);
+            return;
+        }
+        workers.map(y.chunks_mut(VECTOR_JOB).zip(self.row_sums.chunks(VECTOR_JOB)), |(y, sums)| {
+            y.iter_mut().zip(sums).for_each(|(y, sum)| *y = T::of(sum.wide()));
+        });
+        if let Some((wells, scale)) = &self.wells {
+            wells.add_product(-scale, unit_pressure, y, workers);
+        }
     }
 
     #[inline(always)]

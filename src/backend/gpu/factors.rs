@@ -56,14 +56,13 @@ struct Leg {
     bytes: usize,
 }
 
-/// Joins narrow runs: a dispatch costs as much as several tiles do.
+/// Joins the runs of a single tile, which saves their dispatches.
 fn legs(runs: &[Run], is_coupled: bool) -> Vec<Leg> {
-    const NARROW: usize = 3;
     /// Keeps a dispatch far shorter than a display driver's patience.
     const MOST_IN_TURN: usize = 256;
     let mut legs: Vec<Leg> = Vec::new();
     for run in runs {
-        let in_turn = is_coupled && run.tiles.len() <= NARROW;
+        let in_turn = is_coupled && run.tiles.len() == 1;
         match legs.last_mut() {
             Some(leg) if in_turn && leg.in_turn && leg.segment == run.segment && leg.tiles.len() < MOST_IN_TURN => {
                 leg.tiles.end = run.tiles.end;

@@ -200,6 +200,7 @@ impl Kernels for Shaders {
     type Multigrid = Multigrid;
 
     const TILES: TileShape = TileShape { rows: GROUP, levels: 32 };
+    const STAGES_ARE_COSTLY: bool = true;
 
     fn vector(&mut self, length: usize) -> DeviceResult<Vector> {
         Vector::new(&mut self.context.engine, length, self.context.real)

@@ -67,14 +67,14 @@ impl Matrix {
         engine.write(buffer, 0, &words).await?;
         let exact = (context.wide != context.stored).then_some((&mut wells.exact, context.wide, 1.0));
         for (numbers, float, scale) in [(&mut wells.working, context.real, scale)].into_iter().chain(exact) {
-            let values = match float {
-                Float::F32 => bytemuck::cast_slice(&values_of(set, scale, |value| value as f32)).to_vec(),
-                Float::F64 => bytemuck::cast_slice::<_, u32>(&values_of(set, scale, |value| value)).to_vec(),
-            };
             numbers.unknowns.reserve(engine, unknowns * float.bytes())?;
             numbers.terms.reserve(engine, wells.cells.len() * set.block_size * float.bytes())?;
-            let buffer = numbers.values.reserve(engine, size_of_val(&values[..]))?;
-            engine.write(buffer, 0, &values).await?;
+            let buffer =
+                numbers.values.reserve(engine, set.wells.iter().map(value_count).sum::<usize>() * float.bytes())?;
+            match float {
+                Float::F32 => engine.write(buffer, 0, &values_of(set, scale, |value| value as f32)).await?,
+                Float::F64 => engine.write(buffer, 0, &values_of(set, scale, |value| value)).await?,
+            }
         }
         wells.count = set.wells.len();
         Ok(())
@@ -120,13 +120,13 @@ fn values_of<T>(set: &WellSet, scale: f64, round: impl Fn(f64) -> T) -> Vec<T> {
     for well in &set.wells {
         values.extend(well.gather.iter().map(|&value| round(value)));
         values.extend(well.scatter.iter().map(|&value| round(value * scale)));
-        values.extend(well.links.iter().flat_map(|link| &link.block).map(|&value| round(value)));
+        values.extend(well.links.blocks.iter().map(|&value| round(value)));
     }
     values
 }
 
 fn value_count(well: &PreparedWell) -> usize {
-    well.gather.len() + well.scatter.len() + well.links.len() * well.equations.pow(2)
+    well.gather.len() + well.scatter.len() + well.links.blocks.len()
 }
 
 /// The headers, and then each well's lists. Also returns the number of well unknowns.
@@ -142,9 +142,9 @@ fn pack(set: &WellSet, terms_at: &[u32]) -> (Vec<u32>, usize) {
             (0..=well.segments as u32).map(|segment| well.perforations.partition_point(|at| at[0] < segment) as u32),
         );
         let sources = words.len() as u32;
-        words.extend(well.links.iter().map(|link| link.source));
+        words.extend(well.links.list.iter().map(|link| link.source));
         let (mut level_starts, mut first_link) = (Vec::new(), 0);
-        for level in well.links.chunk_by(|a, b| a.level == b.level) {
+        for level in well.links.list.chunk_by(|a, b| a.level == b.level) {
             level_starts.push(words.len() as u32);
             for task in level.chunk_by(|a, b| a.target == b.target) {
                 words.extend([task[0].target, first_link, first_link + task.len() as u32, sources]);

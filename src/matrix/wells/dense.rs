@@ -21,32 +21,34 @@ pub(super) fn product(left: &[f64], right: &[f64], width: usize) -> Vec<f64> {
 /// The inverse, or `None` for a matrix that is singular to working precision in any units.
 pub(super) fn inverse(matrix: &[f64], size: usize) -> Option<Vec<f64>> {
     let largest = |largest: f64, value: &f64| largest.max(value.abs());
-    // Each row carries the magnitudes that went into its entries, so that a pivot left over from
-    // cancellation can be told from one that is merely small.
-    let mut rows: Vec<(Vec<f64>, Vec<f64>)> = Vec::with_capacity(size);
-    for (index, row) in matrix.chunks_exact(size).enumerate() {
-        let scale = unit_scale(row.iter().fold(0.0, largest));
-        let identity = (0..size).map(|column| f64::from(column == index));
-        let values: Vec<f64> = row.iter().copied().chain(identity).map(|value| value * scale).collect();
-        let magnitudes = values[..size].iter().map(|value| value.abs()).collect();
-        rows.push((values, magnitudes));
+    // A row is its entries, its row of the inverse, and the magnitudes that went into its entries, by
+    // which a pivot left over from cancellation can be told from one that is merely small.
+    let (width, magnitudes) = (3 * size, 2 * size);
+    let mut rows = vec![0.0; (size + 1) * width];
+    let (rows, pivot_row) = rows.split_at_mut(size * width);
+    for (index, (row, given)) in rows.chunks_exact_mut(width).zip(matrix.chunks_exact(size)).enumerate() {
+        let scale = unit_scale(given.iter().fold(0.0, largest));
+        row[size + index] = scale;
+        for (column, value) in given.iter().enumerate() {
+            (row[column], row[magnitudes + column]) = (value * scale, (value * scale).abs());
+        }
     }
     for k in 0..size {
-        let significant = |&row: &usize| rows[row].0[k].abs() > 8.0 * f64::EPSILON * rows[row].1[k];
-        let best = (k..size).filter(significant).max_by(|&a, &b| rows[a].0[k].abs().total_cmp(&rows[b].0[k].abs()))?;
-        rows.swap(k, best);
-        let (mut pivot_row, mut pivot_magnitudes) = std::mem::take(&mut rows[k]);
-        let pivot = pivot_row[k];
-        pivot_row.iter_mut().for_each(|value| *value /= pivot);
-        pivot_magnitudes.iter_mut().for_each(|value| *value /= pivot.abs());
-        for (values, magnitudes) in rows.iter_mut().filter(|row| row.0.get(k).is_some_and(|&value| value != 0.0)) {
-            let factor = values[k];
-            values.iter_mut().zip(&pivot_row).for_each(|(value, pivot)| *value -= factor * pivot);
-            let pairs = magnitudes.iter_mut().zip(&pivot_magnitudes);
+        let entry = |row: usize| rows[row * width + k].abs();
+        let significant = |&row: &usize| entry(row) > 8.0 * f64::EPSILON * rows[row * width + magnitudes + k];
+        let best = (k..size).filter(significant).max_by(|&a, &b| entry(a).total_cmp(&entry(b)))?;
+        let pivot = rows[best * width + k];
+        pivot_row.iter_mut().zip(&rows[best * width..]).for_each(|(scaled, value)| *scaled = value / pivot);
+        pivot_row[magnitudes..].iter_mut().for_each(|magnitude| *magnitude = magnitude.abs());
+        rows.copy_within(k * width..(k + 1) * width, best * width);
+        for row in rows.chunks_exact_mut(width).filter(|row| row[k] != 0.0) {
+            let factor = row[k];
+            row[..magnitudes].iter_mut().zip(&*pivot_row).for_each(|(value, pivot)| *value -= factor * pivot);
+            let pairs = row[magnitudes..].iter_mut().zip(&pivot_row[magnitudes..]);
             pairs.for_each(|(magnitude, pivot)| *magnitude = magnitude.max(factor.abs() * pivot));
         }
-        rows[k] = (pivot_row, pivot_magnitudes);
+        rows[k * width..][..width].copy_from_slice(pivot_row);
     }
-    let inverse: Vec<f64> = rows.iter().flat_map(|row| &row.0[size..]).copied().collect();
+    let inverse: Vec<f64> = rows.chunks_exact(width).flat_map(|row| &row[size..magnitudes]).copied().collect();
     inverse.iter().all(|value| value.is_finite()).then_some(inverse)
 }

@@ -1,14 +1,17 @@
 //! Wells checked and brought into one form, whatever their kind.
 
 use super::dense::{add_product, inverse};
-use super::segments::{self, Factors, Link, SparseRows};
+use super::segments::{self, Factors, Links, SparseRows};
 use super::{SegmentMatrix, Well, WellMatrix};
 use crate::InputError;
-use crate::simd::Real;
+use crate::matrix::block::cells;
+use crate::simd::{Real, for_block_size};
 use crate::workers::Workers;
 
 /// A dense inverse of this size takes seconds.
 const MAX_DENSE_EQUATIONS: usize = 2048;
+/// Written out in full, a D of this size takes 2 GiB.
+const MAX_WRITTEN_OUT: usize = 1 << 14;
 
 /// One step's wells.
 #[derive(Default)]
@@ -32,7 +35,7 @@ pub(crate) struct PreparedWell {
     pub gather: Vec<f64>,
     /// C.
     pub scatter: Vec<f64>,
-    pub links: Vec<Link>,
+    pub links: Links,
 }
 
 impl WellSet {
@@ -48,40 +51,48 @@ impl WellSet {
         Ok(Self { block_size, wells: prepared, cells })
     }
 
-    /// Hands `add` each term of Σ CᵀD⁻¹B x with its scalar row, in a fixed order.
-    pub fn apply<T: Real>(&self, x: &[T], workers: &Workers, mut add: impl FnMut(usize, f64)) {
+    /// Adds `factor` Σ CᵀD⁻¹B x to `out`, in a fixed order.
+    pub fn add_product<T: Real>(&self, factor: f64, x: &[T], out: &mut [T], workers: &Workers) {
         let size = self.block_size;
-        let terms = workers.map(self.wells.chunks(32), |wells| {
+        let terms = workers.map(self.wells.chunks(8), |wells| {
             let mut terms = Vec::new();
             wells.iter().for_each(|well| well.apply(size, x, &mut terms));
             terms
         });
-        self.rows().zip(terms.into_iter().flatten()).for_each(|(row, term)| add(row, term));
-    }
-
-    /// The scalar rows of each perforation.
-    pub fn rows(&self) -> impl Iterator<Item = usize> {
-        let cells = self.wells.iter().flat_map(|well| &well.perforations);
-        cells.flat_map(|&[_, cell]| cell as usize * self.block_size..(cell as usize + 1) * self.block_size)
+        for (wells, terms) in self.wells.chunks(8).zip(terms) {
+            let mut terms = terms.chunks_exact(size);
+            for well in wells {
+                for (&[_, cell], terms) in well.perforations.iter().zip(&mut terms) {
+                    out[cell as usize * size..]
+                        .iter_mut()
+                        .zip(terms)
+                        .for_each(|(out, term)| *out += T::of(factor * term));
+                }
+            }
+        }
     }
 }
 
 impl PreparedWell {
     /// Appends the terms of CᵀD⁻¹B x, for each perforation in turn.
     pub fn apply<T: Real>(&self, size: usize, x: &[T], terms: &mut Vec<f64>) {
-        let area = self.equations * size;
-        let mut t = vec![0.0; self.segments * self.equations];
-        for (&[segment, cell], block) in self.perforations.iter().zip(self.gather.chunks_exact(area)) {
-            let x = &x[cell as usize * size..][..size];
-            for (t, row) in t[segment as usize * self.equations..].iter_mut().zip(block.chunks_exact(size)) {
-                *t += row.iter().zip(x).map(|(b, x)| b * x.wide()).sum::<f64>();
+        let (equations, mut t) = (self.equations, vec![0.0; self.segments * self.equations]);
+        for_block_size!(size, B => {
+            for (&[segment, cell], block) in self.perforations.iter().zip(cells::<f64, B>(&self.gather).chunks_exact(equations)) {
+                let x = cells::<T, B>(x)[cell as usize];
+                for (t, row) in t[segment as usize * equations..].iter_mut().zip(block) {
+                    *t += (1..B).fold(row[0] * x[0].wide(), |sum, c| sum + row[c] * x[c].wide());
+                }
             }
-        }
-        segments::apply_links(&self.links, self.equations, &mut t);
-        for (&[segment, _], block) in self.perforations.iter().zip(self.scatter.chunks_exact(area)) {
-            let t = &t[segment as usize * self.equations..];
-            terms.extend((0..size).map(|c| block.chunks_exact(size).zip(t).map(|(row, t)| row[c] * t).sum::<f64>()));
-        }
+            self.links.apply(equations, &mut t);
+            for (&[segment, _], block) in self.perforations.iter().zip(cells::<f64, B>(&self.scatter).chunks_exact(equations)) {
+                let mut term = [0.0; B];
+                for (row, t) in block.iter().zip(&t[segment as usize * equations..]) {
+                    (0..B).for_each(|c| term[c] += row[c] * t);
+                }
+                terms.extend_from_slice(&term);
+            }
+        })
     }
 }
 
@@ -146,7 +157,10 @@ impl SegmentMatrix<'_> {
     /// The whole of D, row by row.
     pub(crate) fn dense(&self) -> Result<Vec<f64>, String> {
         let (rows, each) = (self.rows()?, self.equations);
-        let equations = rows.len() * each;
+        let equations = rows.len().saturating_mul(each);
+        if equations > MAX_WRITTEN_OUT {
+            return Err(format!("D has {equations} rows, and {MAX_WRITTEN_OUT} can be saved"));
+        }
         let mut d = vec![0.0; equations * equations];
         for (row, blocks) in rows.iter().enumerate() {
             for (column, block) in blocks {
@@ -191,7 +205,10 @@ struct Blocks<'a> {
 
 impl Blocks<'_> {
     fn standard(self, d_inverse: Vec<f64>) -> PreparedWell {
-        self.with_factors(&vec![0; self.cells.len()], Factors { pivot_inverses: vec![d_inverse], links: Vec::new() })
+        self.with_factors(
+            &vec![0; self.cells.len()],
+            Factors { pivot_inverses: vec![d_inverse], links: Links::default() },
+        )
     }
 
     fn with_factors(self, segments: &[u32], factors: Factors) -> PreparedWell {

@@ -8,25 +8,44 @@ use super::dense::{add_product, inverse, product};
 pub(super) type SparseRows = Vec<BTreeMap<usize, Vec<f64>>>;
 
 /// `t[target] −= block · t[source]`. Links of one level are independent, apart from those with one target.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Link {
     pub level: u32,
     pub target: u32,
     pub source: u32,
-    pub block: Vec<f64>,
 }
 
-/// D⁻¹ t is: multiply each segment of t by its `pivot_inverses` block, then apply the `links` in order.
+/// By level and target, with a block for each.
+#[derive(Default)]
+pub(crate) struct Links {
+    pub list: Vec<Link>,
+    pub blocks: Vec<f64>,
+}
+
+/// D⁻¹ t is: multiply each segment of t by its `pivot_inverses` block, then apply the `links`.
 pub(super) struct Factors {
     pub pivot_inverses: Vec<Vec<f64>>,
-    pub links: Vec<Link>,
+    pub links: Links,
 }
 
-pub(super) fn apply_links(links: &[Link], size: usize, t: &mut [f64]) {
-    for link in links {
-        for (equation, row) in link.block.chunks_exact(size).enumerate() {
-            let source = &t[link.source as usize * size..][..size];
-            t[link.target as usize * size + equation] -= row.iter().zip(source).map(|(a, t)| a * t).sum::<f64>();
+impl Links {
+    #[inline(always)]
+    pub(super) fn apply(&self, size: usize, t: &mut [f64]) {
+        // The usual sizes as constants, so that their loops unroll.
+        match size {
+            3 => self.apply_with(3, t),
+            4 => self.apply_with(4, t),
+            _ => self.apply_with(size, t),
+        }
+    }
+
+    #[inline(always)]
+    fn apply_with(&self, size: usize, t: &mut [f64]) {
+        for (link, block) in self.list.iter().zip(self.blocks.chunks_exact(size * size)) {
+            for (equation, row) in block.chunks_exact(size).enumerate() {
+                let source = &t[link.source as usize * size..][..size];
+                t[link.target as usize * size + equation] -= row.iter().zip(source).map(|(a, t)| a * t).sum::<f64>();
+            }
         }
     }
 }
@@ -61,20 +80,19 @@ pub(super) fn factorise(d: &SparseRows, size: usize) -> Option<Factors> {
             }
             for (source, block) in std::mem::take(&mut lower[pivot]) {
                 let block = product(&pivot_inverse, &block, size);
-                links.push(Link { level: level[pivot], target: pivot as u32, source: source as u32, block });
+                links.push((Link { level: level[pivot], target: pivot as u32, source: source as u32 }, block));
             }
             backward.extend(upper.into_iter().map(|(source, block)| (pivot, source, block)));
             pivot_inverses[pivot] = pivot_inverse;
         }
     }
     let top = level.iter().max().copied().unwrap_or(0);
-    links.extend(backward.into_iter().map(|(target, source, block)| Link {
-        level: 2 * top - level[target],
-        target: target as u32,
-        source: source as u32,
-        block,
+    links.extend(backward.into_iter().map(|(target, source, block)| {
+        (Link { level: 2 * top - level[target], target: target as u32, source: source as u32 }, block)
     }));
-    links.sort_by_key(|link| (link.level, link.target));
+    links.sort_by_key(|(link, _)| (link.level, link.target));
+    let (list, blocks): (_, Vec<_>) = links.into_iter().unzip();
+    let links = Links { list, blocks: blocks.concat() };
     let factors = Factors { pivot_inverses, links };
     is_accurate(d, &factors, size).then_some(factors)
 }
@@ -110,7 +128,7 @@ fn is_accurate(d: &SparseRows, factors: &Factors, size: usize) -> bool {
     let rhs = row_products(&trial, |term| term);
     let pivots = factors.pivot_inverses.iter().zip(rhs.chunks_exact(size));
     let mut solution: Vec<f64> = pivots.flat_map(|(pivot, rhs)| product(pivot, rhs, 1)).collect();
-    apply_links(&factors.links, size, &mut solution);
+    factors.links.apply(size, &mut solution);
     let (found, scales) = (row_products(&solution, |term| term), row_products(&trial, f64::abs));
     found.iter().zip(&rhs).zip(&scales).all(|((found, rhs), scale)| (found - rhs).abs() <= 1e-12 * scale)
 }
