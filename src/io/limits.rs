@@ -69,5 +69,7 @@ pub(super) fn vector_length(shape: &[u64], entries: u64) -> Result<usize, String
 
 /// Zeros whose pages are claimed only when written, or an error where `vec!` would abort.
 pub(super) fn zeroed<T: Zeroable>(length: usize) -> io::Result<Vec<T>> {
-    bytemuck::allocation::try_zeroed_vec(length).map_err(|()| io::ErrorKind::OutOfMemory.into())
+    bytemuck::allocation::try_zeroed_vec(length)
+        .map(crate::memory::on_huge_pages)
+        .map_err(|()| io::ErrorKind::OutOfMemory.into())
 }

@@ -66,6 +66,7 @@ impl Pattern {
         self.entries(row).map(|entry| (entry, self.columns[entry] as usize)).filter(move |&(_, column)| column != row)
     }
 
+    #[inline]
     pub fn find(&self, row: usize, column: usize) -> Option<usize> {
         let entries = self.entries(row);
         self.columns[entries.clone()].binary_search(&(column as u32)).ok().map(|at| entries.start + at)

@@ -6,6 +6,7 @@ use super::Groups;
 use super::strength::{Coupling, strongest_first};
 use crate::matrix::Pattern;
 use crate::memory::zeros;
+use crate::simd::prefetch;
 use crate::workers::{Workers, pieces, take_front};
 
 /// The aggregate of a row that the smoother alone takes care of.
@@ -44,12 +45,12 @@ impl Graph {
         };
         let diagonals: Vec<f64> =
             workers.map(self.pattern.jobs(), |rows| rows.map(diagonal).collect::<Vec<_>>()).concat();
-        let (pairs, paired) = self.merged(self.matching(&diagonals, Some(wells), workers), workers);
+        let (pairs, paired) = self.merged(self.matching(&diagonals, Some(wells), workers), false, workers);
         // Measured against the fine diagonals, so that the second pass sees what the smoother will.
         let sums = |rows: &[u32]| rows.iter().map(|&row| diagonals[row as usize]).sum();
         let second = paired.matching(&pairs.members.iter().map(sums).collect::<Vec<_>>(), None, workers);
         let both = pairs.aggregate.iter().map(|&pair| second.get(pair as usize).copied().unwrap_or(NO_AGGREGATE));
-        let (coarsening, coarse) = self.merged(both.collect(), workers);
+        let (coarsening, coarse) = self.merged(both.collect(), true, workers);
         (1..=self.pattern.rows() * 2 / 3).contains(&coarse.pattern.rows()).then_some((coarsening, coarse))
     }
 
@@ -71,6 +72,11 @@ impl Graph {
             let first = pattern.offsets[rows.start] as usize;
             for (row, strongest) in rows.zip(strongest) {
                 let mut total = 0.0;
+                for &column in &pattern.columns[pattern.entries((row + 8).min(pattern.rows() - 1))] {
+                    let entry = pattern.offsets[column as usize] as usize;
+                    prefetch(&pattern.columns[entry]);
+                    prefetch(&self.values[entry]);
+                }
                 for (entry, column) in pattern.neighbours(row) {
                     let mirror = pattern.find(column, row).map_or(0.0, |mirror| self.values[mirror]);
                     let strength = -(self.values[entry] + mirror) / 2.0 * scales[row] * scales[column];
@@ -135,12 +141,18 @@ impl Graph {
     }
 
     /// The Galerkin product with piecewise constant interpolation.
-    fn merged(&self, aggregate: Vec<u32>, workers: &Workers) -> (Coarsening, Self) {
+    fn merged(&self, aggregate: Vec<u32>, keeps_sources: bool, workers: &Workers) -> (Coarsening, Self) {
         let kept = aggregate.iter().copied().zip(0..).filter(|&(aggregate, _)| aggregate != NO_AGGREGATE);
         let members = Groups::new(kept.clone().map(|(aggregate, _)| aggregate as usize + 1).max().unwrap_or(0), kept);
         let mut parts = workers.map(pieces(0..members.len(), 256), |rows| {
             let (mut part, mut terms) = (CoarseRows::default(), Vec::new());
             for row in rows {
+                // An aggregate's members may lie far apart.
+                for &member in members.get((row + 8).min(members.len() - 1)) {
+                    let entry = self.pattern.offsets[member as usize] as usize;
+                    prefetch(&self.pattern.columns[entry]);
+                    prefetch(&self.values[entry]);
+                }
                 for &member in members.get(row) {
                     for entry in self.pattern.entries(member as usize) {
                         let column = self.pattern.columns[entry];
@@ -161,7 +173,11 @@ impl Graph {
                         part.diagonal.push(part.columns.len() as u32);
                     }
                     part.columns.push((same[0] >> 32) as u32);
-                    part.source_ends.push(part.sources.len() as u32);
+                    if keeps_sources {
+                        part.source_ends.push(part.sources.len() as u32);
+                    } else {
+                        part.sources.clear();
+                    }
                 }
                 part.row_ends.push(part.columns.len() as u32);
                 terms.clear();

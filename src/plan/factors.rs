@@ -9,6 +9,7 @@ use super::Groups;
 use super::orderings::{Couplings, Tiling, schedule};
 use crate::InputError;
 use crate::matrix::Pattern;
+use crate::memory::zeros;
 use crate::workers::Workers;
 
 /// Which blocks the elimination changes.
@@ -182,7 +183,7 @@ impl FactorPlan {
 
 /// Where each cell stands in `cells`.
 pub(crate) fn positions(cells: &[u32]) -> Vec<u32> {
-    let mut position = vec![0; cells.len()];
+    let mut position = zeros(cells.len());
     cells.iter().zip(0..).for_each(|(&cell, at)| position[cell as usize] = at);
     position
 }
@@ -256,8 +257,10 @@ impl KeptRows {
     fn lay_out(&self, pattern: &Pattern, cells: &[u32], position: &[u32]) -> Tile {
         let own = self.first as u32..(self.first + self.order.len()) as u32;
         let mut tile = Tile { first_row: self.first, lower: vec![own.len() as u32], ..Tile::default() };
-        tile.links = own.clone().map(|at| [at, at]).collect();
-        tile.sources = own.clone().map(|at| pattern.diagonal[cells[at as usize] as usize]).collect();
+        let slots = own.len() + self.entries.items.len();
+        (tile.links, tile.sources) = (Vec::with_capacity(slots), Vec::with_capacity(slots));
+        tile.links.extend(own.clone().map(|at| [at, at]));
+        tile.sources.extend(own.clone().map(|at| pattern.diagonal[cells[at as usize] as usize]));
         let (mut blocks, mut upper, mut upper_ends) = (Vec::new(), Vec::new(), vec![0]);
         for (&row, at) in self.order.iter().zip(own) {
             tile.levels.push(self.levels[row as usize]);

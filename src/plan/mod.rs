@@ -14,6 +14,8 @@ pub(crate) use orderings::{TileShape, Tiling};
 #[cfg(all(feature = "fpga", not(target_family = "wasm")))]
 pub(crate) use {factors::positions, orderings::independent_sets};
 
+use crate::memory::zeros;
+
 /// Items grouped by key, each group in the order in which its items came.
 pub(crate) struct Groups {
     pub offsets: Vec<u32>,
@@ -23,12 +25,12 @@ pub(crate) struct Groups {
 impl Groups {
     /// A counting sort of (key, item) pairs whose keys are below `keys`.
     pub fn new(keys: usize, pairs: impl Iterator<Item = (u32, u32)> + Clone) -> Self {
-        let mut offsets = vec![0u32; keys + 2];
+        let mut offsets = zeros::<u32>(keys + 2);
         pairs.clone().for_each(|(key, _)| offsets[key as usize + 2] += 1);
         for key in 2..offsets.len() {
             offsets[key] += offsets[key - 1];
         }
-        let mut items = vec![0; offsets[keys + 1] as usize];
+        let mut items = zeros(offsets[keys + 1] as usize);
         pairs.for_each(|(key, item)| {
             let next = &mut offsets[key as usize + 1];
             items[*next as usize] = item;
