@@ -1,5 +1,6 @@
 // From one segment of the matrix: each cell's weights, its blocks' pressure columns, and their
-// weighted sums, which are the pressure matrix. A thread owns a cell.
+// weighted sums, which are the pressure matrix. A workgroup takes GROUP cells at a time. A thread
+// finds one cell's weights, and then LANES threads share each row, which keeps their loads contiguous.
 
 struct Params {
     first_row: u32,
@@ -21,6 +22,14 @@ struct Params {
 @group(0) @binding(5) var<storage, read_write> pressure_columns: array<Real>;
 @group(0) @binding(6) var<storage, read_write> pressure_matrix: array<Real>;
 
+const LANES = 8u;
+
+var<workgroup> found_weights: array<Cell, GROUP>;
+
+fn column_of(entry: u32) -> u32 {
+    return structure[2u * (params.rows + 1u) + entry];
+}
+
 // See `src/matrix/weights.rs`.
 fn weights(cell: u32, diagonal: Block) -> Cell {
     let inverse = invert(diagonal);
@@ -41,28 +50,38 @@ fn weights(cell: u32, diagonal: Block) -> Cell {
     return found;
 }
 
+fn weigh_entry(cell: u32, entry: u32, w: Cell) {
+    let is_diagonal = column_of(entry) == cell;
+    var column: Cell;
+    for (var r = 0u; r < B; r++) { // unrolled
+        column[r] = select(Real(values[entry * AREA + r * B + PRESSURE]), row_sums[cell * B + r], is_diagonal);
+    }
+    var weighted = Real(0);
+    for (var r = 0u; r < B; r++) { // unrolled
+        pressure_columns[(params.first_entry + entry) * B + r] = column[r];
+        weighted += w[r] * column[r];
+    }
+    pressure_matrix[params.first_value + entry] = weighted;
+}
+
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    for (var row = group.x * GROUP + thread; row < params.rows; row += params.groups * GROUP) {
-        let cell = params.first_row + row;
-        let start = structure[row];
-        let end = structure[row + 1u];
-        var diagonal = start;
-        for (var entry = start; entry < end; entry++) {
-            diagonal += u32(structure[2u * (params.rows + 1u) + entry] < cell);
-        }
-        let w = weights(cell, load_block(diagonal));
-        for (var entry = start; entry < end; entry++) {
-            var column: Cell;
-            for (var r = 0u; r < B; r++) { // unrolled
-                column[r] = select(Real(values[entry * AREA + r * B + PRESSURE]), row_sums[cell * B + r], entry == diagonal);
+    for (var first = group.x * GROUP; first < params.rows; first += params.groups * GROUP) {
+        if first + thread < params.rows {
+            let cell = params.first_row + first + thread;
+            var diagonal = structure[first + thread];
+            for (var entry = diagonal; entry < structure[first + thread + 1u]; entry++) {
+                diagonal += u32(column_of(entry) < cell);
             }
-            var weighted = Real(0);
-            for (var r = 0u; r < B; r++) { // unrolled
-                pressure_columns[(params.first_entry + entry) * B + r] = column[r];
-                weighted += w[r] * column[r];
-            }
-            pressure_matrix[params.first_value + entry] = weighted;
+            found_weights[thread] = weights(cell, load_block(diagonal));
         }
+        workgroupBarrier();
+        for (var at = thread / LANES; at < min(GROUP, params.rows - first); at += GROUP / LANES) {
+            let end = structure[first + at + 1u];
+            for (var entry = structure[first + at] + thread % LANES; entry < end; entry += LANES) {
+                weigh_entry(params.first_row + first + at, entry, found_weights[at]);
+            }
+        }
+        workgroupBarrier();
     }
 }

@@ -11,7 +11,18 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     }
     let omega = Real(state.scalars[OMEGA]);
     let beta = Real(state.scalars[BETA]);
-    for (var i = span_start(group, thread); i < span_end(group); i += GROUP) {
-        p[i] = (p[i] - omega * v[i]) * beta + r[i];
+    let end = span_end(group);
+    for (var first = span_start(group, thread); first < end; first += 4u * GROUP) {
+        // All loads before any store, which they would wait for.
+        var next: array<Real, 4>;
+        for (var k = 0u; k < 4u; k++) { // unrolled
+            let i = select(first, first + k * GROUP, first + k * GROUP < end);
+            next[k] = (p[i] - omega * v[i]) * beta + r[i];
+        }
+        for (var k = 0u; k < 4u; k++) { // unrolled
+            if first + k * GROUP < end {
+                p[first + k * GROUP] = next[k];
+            }
+        }
     }
 }

@@ -13,7 +13,8 @@ use crate::simd::{Real, for_block_size, prefetch_beyond};
 /// The power of two that brings `magnitude` near 1. Scaling by it is exact.
 pub(crate) fn unit_scale(magnitude: f64) -> f64 {
     if magnitude > 0.0 && magnitude.is_finite() {
-        2f64.powi(-(magnitude.log2().floor() as i32).clamp(-1000, 1000))
+        let exponent = ((magnitude.to_bits() >> 52) as i64 - 1023).clamp(-1000, 1000);
+        f64::from_bits(((1023 - exponent) as u64) << 52)
     } else {
         1.0
     }

@@ -64,15 +64,24 @@ fn rank(kind: wgpu::DeviceType) -> (u8, &'static str) {
     }
 }
 
-async fn adapters() -> Vec<wgpu::Adapter> {
+async fn new_instance() -> wgpu::Instance {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     // Debug builds of a caller should not pay for validation that `WGPU_VALIDATION` did not ask for.
     descriptor.flags = wgpu::InstanceFlags::empty();
     descriptor.backends = wgpu::Backends::PRIMARY;
-    let descriptor = descriptor.with_env();
-    let backends = descriptor.backends;
-    let instance = wgpu::util::new_instance_with_webgpu_detection(descriptor).await;
-    let mut adapters = instance.enumerate_adapters(backends).await;
+    wgpu::util::new_instance_with_webgpu_detection(descriptor.with_env()).await
+}
+
+async fn adapters() -> Vec<wgpu::Adapter> {
+    // One for the process: NVIDIA's driver can be loaded and unloaded only some thirty times.
+    #[cfg(not(target_family = "wasm"))]
+    let instance = {
+        static INSTANCE: std::sync::OnceLock<wgpu::Instance> = std::sync::OnceLock::new();
+        INSTANCE.get_or_init(|| pollster::block_on(new_instance()))
+    };
+    #[cfg(target_family = "wasm")]
+    let instance = new_instance().await;
+    let mut adapters = instance.enumerate_adapters(wgpu::Backends::all()).await;
     adapters.sort_by_cached_key(|adapter| rank(adapter.get_info().device_type).0);
     adapters
 }

@@ -4,6 +4,17 @@ use crate::matrix::rounding::unit_scale;
 
 /// `out += factor · left · right`, where `right` has `width` columns.
 pub(super) fn add_product(out: &mut [f64], factor: f64, left: &[f64], right: &[f64], width: usize) {
+    // The usual shapes as constants, so that their loops unroll.
+    match (right.len(), width) {
+        (16, 4) => add_sized_product(out, factor, left, &right[..16], 4),
+        (12, 3) => add_sized_product(out, factor, left, &right[..12], 3),
+        (9, 3) => add_sized_product(out, factor, left, &right[..9], 3),
+        _ => add_sized_product(out, factor, left, right, width),
+    }
+}
+
+#[inline(always)]
+fn add_sized_product(out: &mut [f64], factor: f64, left: &[f64], right: &[f64], width: usize) {
     let inner = right.len() / width;
     for (out, left) in out.chunks_exact_mut(width).zip(left.chunks_exact(inner)) {
         for (left, right) in left.iter().zip(right.chunks_exact(width)) {

@@ -115,20 +115,28 @@ fn independent_pivots(rows: &SparseRows, left: &BTreeSet<usize>) -> Vec<usize> {
 /// Whether a trial solve leaves a residual of rounding size in every equation. The true residual
 /// rests on these factors, so a bad pivot must not go unseen.
 fn is_accurate(d: &SparseRows, factors: &Factors, size: usize) -> bool {
-    let row_products = |x: &[f64], term: fn(f64) -> f64| -> Vec<f64> {
-        let equation = |row: usize| {
-            let blocks = d[row / size].iter();
-            let terms =
-                blocks.flat_map(|(column, block)| block[row % size * size..].iter().zip(&x[column * size..][..size]));
-            terms.map(|(a, x)| term(a * x)).sum()
-        };
-        (0..x.len()).map(equation).collect()
+    // D x, and the magnitude of each equation's terms.
+    let multiply = |x: &[f64]| {
+        let mut sums = vec![[0.0; 2]; x.len()];
+        for (blocks, sums) in d.iter().zip(sums.chunks_exact_mut(size)) {
+            for (column, block) in blocks {
+                for ([sum, magnitude], row) in sums.iter_mut().zip(block.chunks_exact(size)) {
+                    for term in row.iter().zip(&x[column * size..]).map(|(a, x)| a * x) {
+                        (*sum, *magnitude) = (*sum + term, *magnitude + term.abs());
+                    }
+                }
+            }
+        }
+        sums
     };
     let trial: Vec<f64> = (0..d.len() * size).map(|index| 1.0 + (index as f64).sin() / 2.0).collect();
-    let rhs = row_products(&trial, |term| term);
+    let (rhs, scales): (Vec<f64>, Vec<f64>) = multiply(&trial).into_iter().map(<(f64, f64)>::from).unzip();
     let pivots = factors.pivot_inverses.iter().zip(rhs.chunks_exact(size));
     let mut solution: Vec<f64> = pivots.flat_map(|(pivot, rhs)| product(pivot, rhs, 1)).collect();
     factors.links.apply(size, &mut solution);
-    let (found, scales) = (row_products(&solution, |term| term), row_products(&trial, f64::abs));
-    found.iter().zip(&rhs).zip(&scales).all(|((found, rhs), scale)| (found - rhs).abs() <= 1e-12 * scale)
+    multiply(&solution)
+        .iter()
+        .zip(&rhs)
+        .zip(&scales)
+        .all(|(([found, _], rhs), scale)| (found - rhs).abs() <= 1e-12 * scale)
 }
