@@ -41,6 +41,7 @@ mod memory;
 mod method;
 mod plan;
 mod preconditioner;
+mod process;
 mod simd;
 mod solver;
 mod workers;

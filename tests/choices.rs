@@ -150,6 +150,34 @@ fn cpr_takes_about_as_many_iterations_on_a_finer_grid() {
 }
 
 #[test]
+fn ilu0_in_natural_order_is_exact_on_a_long_chain() {
+    let matrix = tridiagonal(40_000);
+    for (target, ordering) in default_targets().iter().zip([Ordering::None, Ordering::None, Ordering::Levels]) {
+        let mut solver = target.solver(|options| {
+            choose(Method::Bicgstab, Preconditioner::Ilu0, ordering)(options);
+            (options.tolerance, options.max_iterations) = (1e-5, 1);
+        });
+        assert_eq!(solve_checked(&mut solver, &matrix, &vec![1.0; 40_000], target.name).1.iterations, 0.5);
+    }
+}
+
+#[test]
+fn cpr_follows_couplings_that_are_stored_on_one_side_only() {
+    let iterations = |lower: bool| {
+        let row = |i: u32| {
+            let upwind = |step: u32| {
+                if lower { (i / step % 150 > 0).then(|| i - step) } else { (i / step % 150 < 149).then_some(i + step) }
+            };
+            [1, 150].into_iter().filter_map(upwind).map(|j| (j, vec![-1.0])).chain([(i, vec![2.0])]).collect()
+        };
+        let mut solver = default_targets()[0].solver(|options| options.preconditioner = Preconditioner::Cpr);
+        solve_checked(&mut solver, &from_rows(1, (0..150 * 150).map(row)), &[1.0; 150 * 150], "upwind").1.iterations
+    };
+    let (lower, upper) = (iterations(true), iterations(false));
+    assert!(lower <= 1.5 * upper, "{lower} and {upper}");
+}
+
+#[test]
 fn the_pressure_is_found_wherever_it_stands() {
     let (matrix, b) = reservoir([14, 12, 8], 3);
     let iterations = |matrix: &_, pressure_index| {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Groups;
-use super::strength::{Coupling, strongest_first};
+use super::strength::{Coupling, MIRRORED, strongest_first};
 use crate::matrix::Pattern;
 use crate::memory::zeros;
 use crate::simd::prefetch;
@@ -78,10 +78,11 @@ impl Graph {
                     prefetch(&self.values[entry]);
                 }
                 for (entry, column) in pattern.neighbours(row) {
-                    let mirror = pattern.find(column, row).map_or(0.0, |mirror| self.values[mirror]);
-                    let strength = -(self.values[entry] + mirror) / 2.0 * scales[row] * scales[column];
-                    strengths[entry - first] = if strength.is_finite() { strength.max(0.0) as f32 } else { 0.0 };
-                    *strongest = strongest.max(strengths[entry - first]);
+                    let mirror = pattern.find(column, row).map(|mirror| self.values[mirror]);
+                    let strength = -(self.values[entry] + mirror.unwrap_or(0.0)) / 2.0 * scales[row] * scales[column];
+                    let strength = if strength.is_finite() { strength.max(0.0) as f32 } else { 0.0 };
+                    strengths[entry - first] = if column < row && mirror.is_some() { MIRRORED } else { strength };
+                    *strongest = strongest.max(strength);
                     total += self.values[entry].abs();
                 }
                 if wells.is_some() && total <= DOMINATED * diagonals[row] {

@@ -13,6 +13,8 @@ pub(crate) struct TileShape {
     pub rows: usize,
     /// The most sequential levels in an uncoupled tile.
     pub levels: u32,
+    /// Whether the rows of a level are taken side by side.
+    pub is_parallel: bool,
 }
 
 /// An elimination order, cut into tiles, and the couplings that the factors keep.
@@ -45,8 +47,9 @@ impl Tiling {
     ) -> Self {
         let (pattern, capacity) = (values.pattern, shape.rows);
         match ordering {
-            Ordering::None => Self::coupled(pattern, natural(pattern, capacity)),
-            Ordering::Levels | Ordering::Colors => {
+            Ordering::None if !shape.is_parallel => Self::coupled(pattern, natural(pattern, capacity)),
+            // Levels give the factors of the caller's order too.
+            Ordering::None | Ordering::Levels | Ordering::Colors => {
                 Self::of_sets(pattern, independent_sets(ordering, pattern), capacity)
             }
             Ordering::Tiles | Ordering::Auto => {

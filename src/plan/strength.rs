@@ -7,7 +7,10 @@ use crate::memory::zeros;
 use crate::simd::for_block_size;
 use crate::workers::{Workers, take_front};
 
-/// √|tr(Aᵢᵢ⁻¹ Aᵢⱼ Aⱼⱼ⁻¹ Aⱼᵢ)| for each entry above the diagonal: the share of Aᵢᵢ that eliminating j takes away,
+/// In place of the strength of an entry below the diagonal whose mirror image has it.
+pub(super) const MIRRORED: f32 = -1.0;
+
+/// √|tr(Aᵢᵢ⁻¹ Aᵢⱼ Aⱼⱼ⁻¹ Aⱼᵢ)| for each entry: the share of Aᵢᵢ that eliminating j takes away,
 /// whatever the units of equations and unknowns.
 ///
 /// That overlooks transport, which goes one way only. Where multigrid takes care of the unknown
@@ -37,7 +40,10 @@ pub(super) fn strengths(values: &Values, beside_pressure: Option<usize>, workers
                 let first = pattern.offsets[rows.start] as usize;
                 for row in rows {
                     for (entry, column) in pattern.neighbours(row) {
-                        if column > row && let Some(mirror) = pattern.find(column, row) {
+                        let Some(mirror) = pattern.find(column, row) else { continue };
+                        if column < row {
+                            out[entry - first] = MIRRORED;
+                        } else {
                             let (mut there, mut back) = (inverses[row], inverses[column]);
                             multiply::<f64, B, I>(&load_block(&a[entry]), &mut there);
                             multiply::<f64, B, I>(&load_block(&a[mirror]), &mut back);
@@ -84,8 +90,7 @@ pub(super) fn strongest_first(
         for row in rows {
             for (entry, column) in pattern.neighbours(row) {
                 let coupling = Coupling { rows: [row as u32, column as u32], strength: strengths[entry] };
-                let is_listed = || column > row || (coupling.strength == 0.0 && pattern.find(column, row).is_none());
-                if wanted(&coupling) && is_listed() {
+                if coupling.strength != MIRRORED && wanted(&coupling) {
                     couplings.push(coupling);
                 }
             }

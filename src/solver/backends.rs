@@ -138,7 +138,7 @@ impl Backends {
         times.add(Phase::Upload, start.elapsed());
         // A preconditioner that is to serve many solves should be the strong one.
         if reuse > Reuse::Nothing && !ready.took_shortcut {
-            return ready.iterate(run, step, refinement, Build::Keep, times).await;
+            return ready.iterate(run, step, refinement, None, u32::MAX, times).await;
         }
         let allowance = run
             .shortcut
@@ -147,7 +147,7 @@ impl Backends {
         // A trial must leave CPR most of a tight iteration limit.
         let allowance = allowance.filter(|&halves| refinement.halves_left() / 3 >= halves);
         if let Some(halves) = allowance {
-            let status = ready.iterate(run, step, refinement, Build::Smoother { halves }, times).await?;
+            let status = ready.iterate(run, step, refinement, Some(PressureUse::Skipped), halves, times).await?;
             match status {
                 Status::Converged => {
                     ready.shortcut.succeeded();
@@ -161,7 +161,8 @@ impl Backends {
             }
         }
         let has_new_wells = ready.backend.has_pressure_stage() && ready.drift.has_new_wells(step);
-        let status = ready.iterate(run, step, refinement, Build::Whole { has_new_wells }, times).await?;
+        let pressure_use = if has_new_wells { PressureUse::WithNewWells } else { PressureUse::AsPlanned };
+        let status = ready.iterate(run, step, refinement, Some(pressure_use), u32::MAX, times).await?;
         let is_plain = allowance.is_none() && !run.is_rescue && refinement.halves > 0;
         if let (Status::Converged, true, Some(first_norm)) = (status, is_plain, refinement.first_norm) {
             ready.drift.record(refinement.halves, (first_norm / refinement.norm).log10(), has_new_wells);
@@ -173,37 +174,20 @@ impl Backends {
     }
 }
 
-/// What to make of the preconditioner.
-#[derive(Clone, Copy)]
-enum Build {
-    Keep,
-    /// Leave out the pressure stage, for at most so many half iterations.
-    Smoother {
-        halves: u32,
-    },
-    Whole {
-        has_new_wells: bool,
-    },
-}
-
 impl Ready {
+    /// For at most `allowance` half iterations, and without `build` on the preconditioner that it holds.
     async fn iterate(
         &mut self,
         run: &Run<'_>,
         step: &Step<'_>,
         refinement: &mut Refinement<'_>,
-        build: Build,
+        build: Option<PressureUse>,
+        allowance: u32,
         times: &mut Times,
     ) -> Result<Status> {
         let (backend, start) = (&mut *self.backend, Instant::now());
-        let (pressure_use, allowance) = match build {
-            Build::Keep => (None, u32::MAX),
-            Build::Smoother { halves } => (Some(PressureUse::Skipped), halves),
-            Build::Whole { has_new_wells: false } => (Some(PressureUse::AsPlanned), u32::MAX),
-            Build::Whole { has_new_wells: true } => (Some(PressureUse::WithNewWells), u32::MAX),
-        };
         let mut stamp = None;
-        if let Some(pressure_use) = pressure_use {
+        if let Some(pressure_use) = build {
             (self.holds, self.took_shortcut) = (Reuse::Nothing, pressure_use == PressureUse::Skipped);
             stamp = Some(backend.factorise(step, pressure_use).await?);
         }

@@ -51,7 +51,8 @@ impl Drift {
     }
 
     pub fn has_new_wells(&self, step: &Step) -> bool {
-        !step.wells.wells.is_empty() && step.wells.cells.iter().any(|cells| !self.wells.contains(cells))
+        !step.wells.wells.is_empty()
+            && step.wells.cells.iter().any(|cells| !cells.is_empty() && !self.wells.contains(cells))
     }
 
     pub fn record(&mut self, halves: u32, decades: f64, had_new_wells: bool) {
@@ -92,6 +93,8 @@ impl Drift {
         let limit = self.coupled_share + AWAKENED;
         let is_due =
             self.lost + self.lost_to_wells > self.planning_cost || (limit < 1.0 && step.matrix.coupled_share() > limit);
-        is_due.then(|| Self::new(self.planning_cost, step))
+        // Wells that keep changing are ever less worth planning for.
+        let planning_cost = self.planning_cost * if self.lost_to_wells > self.lost { 1.5 } else { 1.0 };
+        is_due.then(|| Self::new(planning_cost, step))
     }
 }

@@ -13,6 +13,8 @@ mod statistics;
 mod step;
 mod system;
 
+use std::mem::replace;
+
 pub use options::{BackendKind, Banks, Method, Options, Ordering, Precision, Preconditioner};
 pub use report::{Phase, Progress, Report, Status, Times};
 pub use statistics::{Statistics, Summary};
@@ -23,6 +25,7 @@ use self::backends::Reuse;
 use self::placement::Placement;
 use crate::backend::DeviceResult;
 use crate::backend::fpga::Fpga;
+use crate::process::Process;
 use crate::workers::Workers;
 use crate::{Gpu, InputError, Result};
 
@@ -42,6 +45,17 @@ pub struct Solver {
     fpga: Option<DeviceResult<Fpga>>,
     analysis: Option<Analysis>,
     statistics: Statistics,
+    process: Process,
+}
+
+impl Drop for Solver {
+    fn drop(&mut self) {
+        if self.process.is_an_ancestor() {
+            let (workers, placement) =
+                (replace(&mut self.workers, Workers::Serial), replace(&mut self.placement, Placement::CpuOnly));
+            std::mem::forget((workers, placement, self.shared_gpu.take(), self.fpga.take(), self.analysis.take()));
+        }
+    }
 }
 
 impl Solver {
@@ -57,12 +71,15 @@ impl Solver {
             fpga: None,
             analysis: None,
             statistics: Statistics::default(),
+            process: Process::current(),
         })
     }
 
     /// A solver that uses `gpu`, and opens no other.
     pub fn with_gpu(gpu: &Gpu, options: Options) -> Result<Self, InputError> {
-        Ok(Self { placement: Placement::Open(gpu.clone()), shared_gpu: Some(gpu.clone()), ..Self::new(options)? })
+        let mut solver = Self::new(options)?;
+        (solver.placement, solver.shared_gpu) = (Placement::Open(gpu.clone()), Some(gpu.clone()));
+        Ok(solver)
     }
 
     /// Solves for `x`, starting from zero unless the system says [`System::from_guess`].
@@ -71,6 +88,7 @@ impl Solver {
     /// [`Error::NotConverged`](crate::Error::NotConverged), `x` holds the best finite iterate.
     #[cfg(not(target_family = "wasm"))]
     pub fn solve<'a>(&mut self, system: impl Into<System<'a>>, rhs: &[f64], x: &mut [f64]) -> Result<Report> {
+        self.check_process()?;
         let system = system.into();
         self.workers_for(&system).clone().drive(|| pollster::block_on(self.solve_async(system, rhs, x)))
     }
@@ -85,6 +103,7 @@ impl Solver {
         rhs: &[f64],
         x: &mut [f64],
     ) -> Result<Report> {
+        self.check_process()?;
         let system = system.into();
         self.analysis.iter_mut().for_each(|analysis| analysis.backends.values_changed());
         self.step(system, rhs, x, if system.keep_preconditioner { Reuse::Preconditioner } else { Reuse::Nothing }).await
@@ -121,6 +140,7 @@ impl Solver {
     /// right-hand side builds none. M is linear to the rounding of the solve's [`Precision`].
     #[cfg(not(target_family = "wasm"))]
     pub fn precondition(&mut self, r: &[f64], z: &mut [f64]) -> Result<()> {
+        self.check_process()?;
         let unbuilt = || InputError::Option("no solve has built a preconditioner yet".into());
         let Analysis { matrix, backends, .. } = self.analysis.as_mut().ok_or_else(unbuilt)?;
         let (backend, workers) = backends.latest().ok_or_else(unbuilt)?;
@@ -138,6 +158,7 @@ impl Solver {
     /// Changes the options. The analysis is kept as far as it still holds: a new tolerance or
     /// iteration limit costs nothing, unless it changes what `Auto` chooses.
     pub fn set_options(&mut self, options: Options) -> Result<(), InputError> {
+        self.check_process()?;
         options.check()?;
         if options.threads != self.options.threads {
             (self.workers, self.analysis) = (Workers::new(options.threads)?, None);
@@ -162,6 +183,11 @@ impl Solver {
     /// How many threads a step of `system` takes. With one, [`solve`](Self::solve) stays on the caller's.
     pub fn threads_for(&self, system: &System) -> usize {
         self.workers_for(system).count()
+    }
+
+    fn check_process(&self) -> Result<(), InputError> {
+        let refusal = "threads and GPUs do not survive a fork; make a new solver in this process";
+        if self.process.is_an_ancestor() { Err(InputError::Option(refusal.into())) } else { Ok(()) }
     }
 
     fn workers_for(&self, system: &System) -> &Workers {

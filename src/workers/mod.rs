@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 use crate::InputError;
 use crate::memory::zeros;
+use crate::process::Process;
 
 #[derive(Clone)]
 pub(crate) enum Workers {
@@ -24,8 +25,10 @@ pub(crate) enum Workers {
 
 impl Workers {
     pub fn new(threads: Option<usize>) -> Result<Self, InputError> {
+        static FIRST_USER: OnceLock<Process> = OnceLock::new();
         match threads {
-            None if is_forked() => Ok(Self::Serial),
+            // The shared pool may have been started before a fork.
+            None if FIRST_USER.get_or_init(Process::current).is_an_ancestor() => Ok(Self::Serial),
             None => Ok(Self::Shared),
             Some(1) => Ok(Self::Serial),
             Some(count) => rayon::ThreadPoolBuilder::new()
@@ -110,13 +113,6 @@ impl Workers {
             self.enter(|| (0..jobs).into_par_iter().for_each(work));
         }
     }
-}
-
-/// Whether the shared pool may have been started before a fork. Its threads are then gone, and
-/// waiting for them would hang.
-fn is_forked() -> bool {
-    static FIRST_USER: OnceLock<u32> = OnceLock::new();
-    cfg!(unix) && *FIRST_USER.get_or_init(std::process::id) != std::process::id()
 }
 
 /// `range` in pieces of `size`, the last one shorter.

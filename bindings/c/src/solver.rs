@@ -13,11 +13,7 @@ use crate::system::KrylithSystem;
 
 /// Solves one system after another, and keeps what depends on the pattern between them.
 /// Any thread may use it, but one at a time: a second call at the same time is refused.
-pub struct KrylithSolver {
-    state: Mutex<State>,
-    /// Its threads and its GPU exist in this process alone.
-    process: u32,
-}
+pub struct KrylithSolver(Mutex<State>);
 
 struct State {
     solver: Solver,
@@ -72,9 +68,7 @@ pub unsafe extern "C" fn krylith_solver_create(
         let solver = Solver::new(merged(&Options::default(), options)?)?;
         let state = State { solver, report: None, names: Default::default(), text: CString::default() };
         // SAFETY: as above.
-        unsafe {
-            out.write(Box::into_raw(Box::new(KrylithSolver { state: Mutex::new(state), process: std::process::id() })))
-        };
+        unsafe { out.write(Box::into_raw(Box::new(KrylithSolver(Mutex::new(state))))) };
         Ok(())
     })
 }
@@ -201,11 +195,7 @@ impl State {
 /// Unless it is null, `solver` must live through `'a`.
 unsafe fn lock<'a>(solver: *const KrylithSolver) -> Result<MutexGuard<'a, State>, Failure> {
     // SAFETY: the caller vouches for it.
-    let solver = unsafe { pointers::value(solver, "solver") }?;
-    if solver.process != std::process::id() {
-        return Err(Failure::input("threads and GPUs do not survive a fork; make a new solver in this process"));
-    }
-    solver.state.try_lock().map_err(|cause| match cause {
+    unsafe { pointers::value(solver, "solver") }?.0.try_lock().map_err(|cause| match cause {
         TryLockError::WouldBlock => Failure::input("another call is using this solver"),
         TryLockError::Poisoned(_) => {
             Failure(KrylithStatus::InternalError, "this solver has had an internal error; destroy it".into())

@@ -76,11 +76,14 @@ def test_a_callback_may_solve_but_not_with_its_own_solver(system):
 def test_a_forked_child_solves(system):
     solver, (A, b) = krylith.Solver(), system(60)
     solver.solve(A, b)
+    on_gpu = [krylith.Solver(backend="gpu", preconditioner="jacobi")]
+    on_gpu[0].solve(np.eye(2), np.ones(2))
 
     def work():
+        on_gpu.clear()
         krylith.solve(A, b)
         krylith.solve(A, b, threads=2)
-        with pytest.raises(RuntimeError, match="fork"):
+        with pytest.raises(ValueError, match="fork"):
             solver.solve(A, b)
 
     child = multiprocessing.get_context("fork").Process(target=work, daemon=True)

@@ -76,8 +76,12 @@ async fn adapters() -> Vec<wgpu::Adapter> {
     // One for the process: NVIDIA's driver can be loaded and unloaded only some thirty times.
     #[cfg(not(target_family = "wasm"))]
     let instance = {
-        static INSTANCE: std::sync::OnceLock<wgpu::Instance> = std::sync::OnceLock::new();
-        INSTANCE.get_or_init(|| pollster::block_on(new_instance()))
+        use crate::process::Process;
+        static INSTANCE: std::sync::OnceLock<(Process, wgpu::Instance)> = std::sync::OnceLock::new();
+        match INSTANCE.get_or_init(|| (Process::current(), pollster::block_on(new_instance()))) {
+            (process, _) if process.is_an_ancestor() => new_instance().await,
+            (_, instance) => instance.clone(),
+        }
     };
     #[cfg(target_family = "wasm")]
     let instance = new_instance().await;

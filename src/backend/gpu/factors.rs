@@ -44,6 +44,8 @@ struct Run {
     tiles: Range<usize>,
     /// The first segment that holds one of their pivots.
     first_pivots: usize,
+    /// Those of its first tile.
+    levels: u32,
     bytes: usize,
 }
 
@@ -58,16 +60,17 @@ struct Leg {
 
 /// Joins the runs of a single tile, which saves their dispatches.
 fn legs(runs: &[Run], is_coupled: bool) -> Vec<Leg> {
-    /// Keeps a dispatch far shorter than a display driver's patience.
-    const MOST_IN_TURN: usize = 256;
-    let mut legs: Vec<Leg> = Vec::new();
+    /// Keeps a dispatch short. Mesa's software driver silently ends a thread's loops after 65,535 turns.
+    const MOST_LEVELS: u32 = 512;
+    let (mut legs, mut levels): (Vec<Leg>, _) = (Vec::new(), 0);
     for run in runs {
         let in_turn = is_coupled && run.tiles.len() == 1;
         match legs.last_mut() {
-            Some(leg) if in_turn && leg.in_turn && leg.segment == run.segment && leg.tiles.len() < MOST_IN_TURN => {
-                leg.tiles.end = run.tiles.end;
+            Some(leg) if in_turn && leg.in_turn && leg.segment == run.segment && levels < MOST_LEVELS => {
+                (leg.tiles.end, levels) = (run.tiles.end, levels + run.levels);
             }
             _ => {
+                levels = run.levels;
                 let bytes = if is_coupled { 0 } else { run.bytes };
                 legs.push(Leg { segment: run.segment, tiles: run.tiles.clone(), in_turn, bytes });
             }
@@ -125,6 +128,7 @@ impl Factors {
                         tiles: part.start - all.start..part.end - all.start,
                         first_pivots: first_pivot
                             .map_or(index, |slot| segments.partition_point(|segment| segment.slots.end <= slot)),
+                        levels: tiles[0].levels[tiles[0].levels.len() - 1] + 1,
                         bytes: tiles.iter().map(bytes).sum(),
                     });
                 }

@@ -199,7 +199,7 @@ impl Kernels for Shaders {
     type Factors = Factors;
     type Multigrid = Multigrid;
 
-    const TILES: TileShape = TileShape { rows: GROUP, levels: 32 };
+    const TILES: TileShape = TileShape { rows: GROUP, levels: 32, is_parallel: true };
     const STAGES_ARE_COSTLY: bool = true;
 
     fn vector(&mut self, length: usize) -> DeviceResult<Vector> {

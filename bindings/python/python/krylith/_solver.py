@@ -1,6 +1,5 @@
 """Solving one system, or one after another."""
 
-import os
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, Unpack
 
@@ -26,14 +25,7 @@ class Solver:
         self._options = _options.native(options, rtol, atol)
         self._maxiter = maxiter
         self._min_iterations = options.get("min_iterations", 0)
-        self._process = os.getpid()
-        self._own = _native.Solver({**self._options, "max_iterations": self._limit(maxiter, 0)})
-
-    @property
-    def _native(self) -> _native.Solver:
-        if os.getpid() != self._process:
-            raise RuntimeError("threads and GPUs do not survive a fork; make a new Solver in this process")
-        return self._own
+        self._native = _native.Solver({**self._options, "max_iterations": self._limit(maxiter, 0)})
 
     @property
     def statistics(self) -> dict[str, Any]:
