@@ -16,9 +16,11 @@ pub(crate) const DAMPING: f64 = 0.8;
 /// A coarse pivot below this share of its diagonal is taken for zero, as in a closed reservoir.
 pub(crate) const SINGULAR_PIVOT: f64 = 1e-6;
 
-/// The first level of at most this many rows, with all below it, is one stage of the cycle. A GPU
-/// runs them in one workgroup.
-const SMALL_ROWS: usize = 512;
+/// The first small level, with all below it, is one stage of the cycle. A GPU runs them in one
+/// workgroup, at a cost for each step that a level earns back if it is visited often.
+fn is_small(hierarchy: &Hierarchy, level: usize) -> bool {
+    hierarchy.levels[level].len() <= if level < 2 { 512 } else { 768 }
+}
 
 /// A level has a right-hand side and two copies of its solution, since Jacobi cannot work in place.
 /// Whatever writes a right-hand side also writes one smoothing step from zero to copy 0.
@@ -53,7 +55,7 @@ impl Cycle {
     /// Where `stages_are_costly` whatever their size, the level above the small ones corrects only
     /// once. That halves the stages below it, and costs about one iteration in ten.
     pub fn new(hierarchy: &Hierarchy, stages_are_costly: bool) -> Self {
-        let first_small = hierarchy.levels.iter().position(|rows| rows.len() <= SMALL_ROWS);
+        let first_small = (0..hierarchy.levels.len()).find(|&level| is_small(hierarchy, level));
         let revisited = first_small
             .filter(|_| stages_are_costly)
             .map_or(REVISITED_LEVELS, |small| small.saturating_sub(1).clamp(1, REVISITED_LEVELS));
@@ -84,7 +86,7 @@ fn visit(
     };
     let rows = hierarchy.levels[level].len();
     // Two visits to a level that barely shrinks would make the work grow with every level.
-    let twice = rows >= 3 * next.len() && (level < revisited || rows <= SMALL_ROWS);
+    let twice = rows >= 3 * next.len() && (level < revisited || is_small(hierarchy, level));
     // The second visit mends what the longer correction overshoots. Without it the overshoot
     // compounds from level to level, and triples the iterations on a field with sealing faults.
     let factor = if twice { REVISITED_CORRECTION } else { 1.0 };
