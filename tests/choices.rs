@@ -166,7 +166,7 @@ fn cpr_follows_couplings_that_are_stored_on_one_side_only() {
     let iterations = |lower: bool| {
         let row = |i: u32| {
             let upwind = |step: u32| {
-                if lower { (i / step % 150 > 0).then(|| i - step) } else { (i / step % 150 < 149).then_some(i + step) }
+                if lower { (i / step % 150 >= 1).then(|| i - step) } else { (i / step % 150 < 149).then_some(i + step) }
             };
             [1, 150].into_iter().filter_map(upwind).map(|j| (j, vec![-1.0])).chain([(i, vec![2.0])]).collect()
         };
