@@ -32,8 +32,7 @@ impl<K: Exchange> Iterative<K> {
             let method = Krylov::new(&mut k, recipe.method, pattern.unknowns())?;
             DeviceResult::Ok((k, matrix, other, method))
         };
-        let (allocated, plans) =
-            step.workers.join(allocate, || Plans::new(&recipe, step, K::TILES, K::STAGES_ARE_COSTLY));
+        let (allocated, plans) = step.workers.join(allocate, || Plans::new(&recipe, step, K::TILES));
         let (mut kernels, matrix, preconditioner_matrix, method) = allocated?;
         let preconditioner = Built::new(&mut kernels, &recipe, plans?)?;
         Ok(Self {

@@ -22,8 +22,6 @@ pub(crate) trait Kernels: WasmNotSend + 'static {
     type Multigrid: WasmNotSendSync;
 
     const TILES: TileShape;
-    /// Whether a stage of the multigrid cycle takes long even on a small level.
-    const STAGES_ARE_COSTLY: bool;
 
     /// A vector of zeros.
     fn vector(&mut self, length: usize) -> DeviceResult<Self::Vector>;

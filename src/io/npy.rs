@@ -16,7 +16,7 @@ pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 /// Real headers of plain arrays have 128 bytes.
 const MAX_HEADER_BYTES: u32 = 1 << 16;
 /// NumPy's own limit.
-const MAX_DIMENSIONS: usize = 64;
+pub(super) const MAX_DIMENSIONS: usize = 64;
 const PIECE_BYTES: usize = 1 << 16;
 const NATIVE_ORDER: char = if cfg!(target_endian = "big") { '>' } else { '<' };
 

@@ -14,8 +14,6 @@ use super::limits::{check_expansion, matrix_order};
 use super::npy::{self, Array};
 use crate::OwnedMatrix;
 
-const MAX_AXES: u64 = 64;
-
 pub(super) fn read_matrix(file: BufReader<File>, block_size: Option<usize>) -> Result<OwnedMatrix, Fault> {
     let mut archive = Archive::open(file)?;
     let format = archive.read("format", |array| array.text())?;
@@ -24,7 +22,9 @@ pub(super) fn read_matrix(file: BufReader<File>, block_size: Option<usize>) -> R
         return Err(format!("the format {format} is not supported; save `matrix.tocsr()`").into());
     }
     let shape = archive.read("shape", |array| match array.shape[..] {
-        [0..=MAX_AXES] => Ok(array.indices()?.into_iter().map(u64::from).collect::<Vec<_>>()),
+        [axes] if axes <= npy::MAX_DIMENSIONS as u64 => {
+            Ok(array.indices()?.into_iter().map(u64::from).collect::<Vec<_>>())
+        }
         _ => Err(misshapen(&array.shape)),
     })?;
     let (data_shape, mut values) = archive.read("data", |array| Ok((array.shape.clone(), array.values()?)))?;

@@ -60,6 +60,10 @@ impl Tile {
         self.first_row..self.first_row + self.levels.len()
     }
 
+    pub fn level_count(&self) -> u32 {
+        self.levels.last().map_or(0, |last| last + 1)
+    }
+
     pub fn slots(&self) -> Range<usize> {
         self.first_slot..self.first_slot + self.links.len()
     }

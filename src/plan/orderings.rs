@@ -13,7 +13,8 @@ pub(crate) struct TileShape {
     pub rows: usize,
     /// The most sequential levels in an uncoupled tile.
     pub levels: u32,
-    /// Whether the rows of a level are taken side by side.
+    /// Whether the rows of a level are taken side by side. Such a device waits as long for a small
+    /// stage of work as for a large one.
     pub is_parallel: bool,
 }
 

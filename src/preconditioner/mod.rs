@@ -25,7 +25,7 @@ pub(crate) struct Plans {
 }
 
 impl Plans {
-    pub fn new(recipe: &Recipe, step: &Step, shape: TileShape, stages_are_costly: bool) -> Result<Self, InputError> {
+    pub fn new(recipe: &Recipe, step: &Step, shape: TileShape) -> Result<Self, InputError> {
         let pressure = recipe.multigrid_pressure();
         if pressure.is_some() {
             // Both plans read all values. Gathering them is parallel work, which must not wait for itself.
@@ -40,7 +40,7 @@ impl Plans {
             factors: factors.transpose()?,
             multigrid: hierarchy
                 .filter(|hierarchy| !hierarchy.levels.is_empty())
-                .map(|hierarchy| (Cycle::new(&hierarchy, stages_are_costly), hierarchy)),
+                .map(|hierarchy| (Cycle::new(&hierarchy, shape.is_parallel), hierarchy)),
         })
     }
 }

@@ -133,8 +133,8 @@ fn factorise_tiles<S: Real>(
     });
 }
 
-/// The `upcoming` blocks of `a` are fetched meanwhile. They lie scattered, and waiting for them
-/// would take as long as the arithmetic.
+/// The `upcoming` blocks of `a` are fetched meanwhile. They lie scattered, and on a matrix too large
+/// for the cache this saves about 2% of a short step.
 #[inline(always)]
 fn factorise_tile<S: Real, const B: usize, I: Isa>(
     tile: &Tile,

@@ -77,7 +77,6 @@ impl<S: Real, T: Real> Kernels for Cpu<S, T> {
     /// The same for any number of threads, so that the result is too. Sixteen threads still find
     /// several tiles each in a field of 40,000 cells.
     const TILES: TileShape = TileShape { rows: 1024, levels: u32::MAX, is_parallel: false };
-    const STAGES_ARE_COSTLY: bool = false;
 
     fn vector(&mut self, length: usize) -> DeviceResult<Vec<T>> {
         Ok(zeros(length))

@@ -128,7 +128,7 @@ impl Factors {
                         tiles: part.start - all.start..part.end - all.start,
                         first_pivots: first_pivot
                             .map_or(index, |slot| segments.partition_point(|segment| segment.slots.end <= slot)),
-                        levels: tiles[0].levels[tiles[0].levels.len() - 1] + 1,
+                        levels: tiles[0].level_count(),
                         bytes: tiles.iter().map(bytes).sum(),
                     });
                 }
@@ -227,7 +227,7 @@ impl Segment {
             .iter()
             .map(|tile| {
                 let (rows, base) = (tile.levels.len(), base(tile));
-                let levels = tile.levels[rows - 1] + 1;
+                let levels = tile.level_count();
                 [
                     (tile.first_row - first.first_row) as u32,
                     rows as u32,

@@ -200,7 +200,6 @@ impl Kernels for Shaders {
     type Multigrid = Multigrid;
 
     const TILES: TileShape = TileShape { rows: GROUP, levels: 32, is_parallel: true };
-    const STAGES_ARE_COSTLY: bool = true;
 
     fn vector(&mut self, length: usize) -> DeviceResult<Vector> {
         Vector::new(&mut self.context.engine, length, self.context.real)

@@ -97,7 +97,7 @@ async fn run_kernels<K: Twin>(
     note("spmv_blocked", k.read(&y));
     for &(preconditioner, ordering) in choices {
         let recipe = Recipe { preconditioner, ordering, ..recipe };
-        let plans = Plans::new(&recipe, step, TileShape { rows: 100, levels: 8, is_parallel: true }, false).unwrap();
+        let plans = Plans::new(&recipe, step, TileShape { rows: 100, levels: 8, is_parallel: true }).unwrap();
         let mut built = Built::new(k, &recipe, plans).unwrap();
         built.update(k, &mut a, None, PressureUse::AsPlanned, step).await.unwrap();
         built.apply(k, &mut a, &y, &mut z);

@@ -53,13 +53,14 @@ impl WellSet {
 
     /// Adds `factor` Σ CᵀD⁻¹B x to `out`, in a fixed order.
     pub fn add_product<T: Real>(&self, factor: f64, x: &[T], out: &mut [T], workers: &Workers) {
+        const WELLS_IN_A_JOB: usize = 8;
         let size = self.block_size;
-        let terms = workers.map(self.wells.chunks(8), |wells| {
+        let terms = workers.map(self.wells.chunks(WELLS_IN_A_JOB), |wells| {
             let mut terms = Vec::new();
             wells.iter().for_each(|well| well.apply(size, x, &mut terms));
             terms
         });
-        for (wells, terms) in self.wells.chunks(8).zip(terms) {
+        for (wells, terms) in self.wells.chunks(WELLS_IN_A_JOB).zip(terms) {
             let mut terms = terms.chunks_exact(size);
             for well in wells {
                 for (&[_, cell], terms) in well.perforations.iter().zip(&mut terms) {
