@@ -19,7 +19,7 @@ struct Params {
 @group(0) @binding(4) var<storage> columns: array<u32>;
 @group(0) @binding(5) var<storage> values: array<Stored>;
 @group(0) @binding(6) var<storage> r: array<Real>;
-@group(0) @binding(7) var<storage, read_write> z: array<Real>;
+@group(0) @binding(7) @coherent var<storage, read_write> z: array<Real>;
 
 const OUTSIDE = 1u << 31u;
 
@@ -61,7 +61,7 @@ fn sweep(thread: u32, cell: u32, unswept: Cell, slots: vec2u, turn: u32, steps: 
             }
         }
     }
-    var blocks = array<Block, HELD>();
+    var blocks: array<Block, HELD>;
     var known: array<u32, HELD>;
     for (var k = 0u; k < HELD; k++) { // unrolled
         known[k] = GROUP;
@@ -99,7 +99,7 @@ fn take_tile(tile: Tile, thread: u32) {
         for (var c = 0u; c < B; c++) { // unrolled
             residual[c] = r[row.cell * B + c];
         }
-        y = add_product(Cell(), Real(1), load_block(row.diagonal), residual);
+        y = add_product(y, Real(1), load_block(row.diagonal), residual);
         y = sweep(thread, row.cell, y, row.lower, row.level, tile.levels);
     } else if thread < tile.rows {
         y = z_at(row.cell);

@@ -21,7 +21,7 @@ struct Params {
 // Each row's offset into this same array, and then the triples (target, left, right).
 @group(0) @binding(3) var<storage> updates: array<u32>;
 @group(0) @binding(4) var<storage> pivots: array<Real>;
-@group(0) @binding(5) var<storage, read_write> values: array<Real>;
+@group(0) @binding(5) @coherent var<storage, read_write> values: array<Real>;
 
 fn store_block(slot: u32, block: Block) {
     for (var k = 0u; k < AREA; k++) { // unrolled

@@ -48,7 +48,7 @@ const UNIT_VECTOR = 5u;
 @group(0) @binding(4) var<storage> values: array<Real>;
 @group(0) @binding(5) var<storage> weights: array<Real>;
 @group(0) @binding(6) var<storage> r: array<Real>;
-@group(0) @binding(7) var<storage, read_write> work: array<Real>;
+@group(0) @binding(7) @coherent var<storage, read_write> work: array<Real>;
 
 var<workgroup> shares: array<Real, GROUP>;
 

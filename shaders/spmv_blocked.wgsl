@@ -30,7 +30,7 @@ struct Params {
 var<workgroup> shares: array<Real, GROUP * B>;
 
 fn lane_share(row: u32, lane: u32, own_pressure: Real) -> Cell {
-    var share = Cell();
+    var share: Cell;
     let columns = 2u * (params.rows + 1u);
     let end = structure[row + 1u];
     for (var first = structure[row] + lane; first < end; first += LANES * UNROLL) {
@@ -65,8 +65,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     let lane = thread % LANES;
     let row = (params.first_group + group.x) * (GROUP / LANES) + thread / LANES;
     let first = (params.first_row + row) * B;
-    var product = array<Real, FINISHED>();
-    var weight = array<Real, FINISHED>();
+    var product: array<Real, FINISHED>;
+    var weight: array<Real, FINISHED>;
     if row < params.rows {
         var own_pressure = Real(0);
         if PRESSURE < B {

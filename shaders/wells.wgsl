@@ -13,7 +13,7 @@ struct Params {
 @group(0) @binding(3) var<storage> values: array<Real>;
 @group(0) @binding(4) var<storage> x: array<Real>;
 // Every well's own unknowns.
-@group(0) @binding(5) var<storage, read_write> t: array<Real>;
+@group(0) @binding(5) @coherent var<storage, read_write> t: array<Real>;
 @group(0) @binding(6) var<storage, read_write> terms: array<Real>;
 
 const HEADER = 8u;

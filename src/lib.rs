@@ -49,6 +49,8 @@ mod workers;
 #[cfg(all(feature = "fpga", not(target_family = "wasm")))]
 pub use backend::fpga::{OpenClDevice, opencl_devices};
 pub use backend::gpu::{DeviceInfo, Gpu, devices};
+#[doc(hidden)]
+pub use backend::gpu::{ShaderSource, shader_sources};
 pub use error::{DeviceError, Error, InputError, Place, Result};
 pub use matrix::{Assembler, Index, Indices, MAX_BLOCK_SIZE, Matrix, OwnedMatrix, SegmentMatrix, Well};
 pub use solver::{

@@ -1,4 +1,7 @@
 // Arithmetic on one cell's unknowns and on one row-major block. The shader declares `values`.
+//
+// Zeros are declared as `var x: T;` and never written `T()`. Where two array types are the same,
+// naga's HLSL defines their constructors twice.
 
 alias Cell = array<Real, B>;
 alias Block = array<Real, AREA>;
@@ -25,7 +28,7 @@ fn add_product(sum: Cell, sign: Real, block: Block, x: Cell) -> Cell {
 }
 
 fn multiply(left: Block, right: Block) -> Block {
-    var product = Block();
+    var product: Block;
     for (var r = 0u; r < B; r++) { // unrolled
         for (var k = 0u; k < B; k++) { // unrolled
             for (var c = 0u; c < B; c++) { // unrolled
@@ -40,7 +43,7 @@ fn multiply(left: Block, right: Block) -> Block {
 // exactly zero is replaced by that size, so a singular block still gives a usable preconditioner.
 fn invert(block: Block) -> Block {
     var left = block;
-    var right = Block();
+    var right: Block;
     for (var r = 0u; r < B; r++) { // unrolled
         var size = Real(0);
         for (var c = 0u; c < B; c++) { // unrolled
@@ -72,10 +75,11 @@ fn invert(block: Block) -> Block {
         }
         for (var r = 0u; r < B; r++) { // unrolled if B <= 4
             if r != k {
-                let factor = left[r * B + k];
+                // Negated and added, since FXC cannot compile the subtraction.
+                let factor = -left[r * B + k];
                 for (var c = 0u; c < B; c++) { // unrolled
-                    left[r * B + c] -= factor * left[k * B + c];
-                    right[r * B + c] -= factor * right[k * B + c];
+                    left[r * B + c] += factor * left[k * B + c];
+                    right[r * B + c] += factor * right[k * B + c];
                 }
             }
         }

@@ -131,7 +131,9 @@ impl Gpu {
             max_compute_workgroup_storage_size: offered.max_compute_workgroup_storage_size,
             ..wgpu::Limits::default().or_worse_values_from(&offered)
         };
-        (adapter.features() & (wgpu::Features::SHADER_F64 | wgpu::Features::TIMESTAMP_QUERY), limits)
+        let features =
+            wgpu::Features::SHADER_F64 | wgpu::Features::MEMORY_DECORATION_COHERENT | wgpu::Features::TIMESTAMP_QUERY;
+        (adapter.features() & features, limits)
     }
 
     /// Uses the application's own device. Its error handlers are left as they are.
@@ -167,6 +169,12 @@ impl Gpu {
             "Instinct",
         ];
         self.has_f64() && (self.is_software() || self.info.name.split([' ', '-']).any(|word| CHIPS.contains(&word)))
+    }
+
+    /// Whether shaders mark the buffers through which a workgroup's threads hand each other values.
+    pub(super) fn marks_coherent(&self) -> bool {
+        self.info.backend == wgpu::Backend::Vulkan
+            && self.device.features().contains(wgpu::Features::MEMORY_DECORATION_COHERENT)
     }
 
     pub(crate) fn is_software(&self) -> bool {

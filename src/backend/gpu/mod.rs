@@ -19,12 +19,14 @@ mod staging;
 #[cfg(test)]
 mod tests;
 mod unroll;
+mod variants;
 mod wells;
 
 use std::sync::Arc;
 
 pub use device::{DeviceInfo, Gpu, devices};
 pub(crate) use output::Output;
+pub use variants::{ShaderSource, shader_sources};
 use wgpu::Buffer;
 
 use self::engine::{Dispatch, Engine};

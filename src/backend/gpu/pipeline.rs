@@ -36,7 +36,7 @@ impl Gpu {
         }
         let compile = |signature: Signature| {
             let mut faults = Faults::default();
-            (signature.shader, faults.catch(&self.device, || compile(&self.device, signature)), faults)
+            (signature.shader, faults.catch(&self.device, || compile(self, signature)), faults)
         };
         #[cfg(not(target_family = "wasm"))]
         let compiled = workers.map(new, compile);
@@ -59,8 +59,9 @@ impl Gpu {
     }
 }
 
-fn compile(device: &wgpu::Device, Signature { shader, reads, writes }: Signature) -> Pipeline {
-    let label = Some(shader.kernel.name());
+fn compile(gpu: &Gpu, Signature { shader, reads, writes }: Signature) -> Pipeline {
+    assert!(super::variants::all().contains(&shader), "{shader:?} is missing from the list of variants");
+    let (device, label, wgsl) = (&gpu.device, Some(shader.kernel.name()), shader.wgsl(gpu.marks_coherent()));
     let entry = |binding: usize| wgpu::BindGroupLayoutEntry {
         binding: binding as u32,
         visibility: wgpu::ShaderStages::COMPUTE,
@@ -79,7 +80,7 @@ fn compile(device: &wgpu::Device, Signature { shader, reads, writes }: Signature
     let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
     let pipeline_layout =
         wgpu::PipelineLayoutDescriptor { label, bind_group_layouts: &[Some(&layout)], immediate_size: 0 };
-    let source = wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(shader.wgsl().into()) };
+    let source = wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(wgsl.into()) };
     // The counter that wgpu adds to every loop stops the driver from unrolling. Blocks then leave
     // the registers, and the product takes up to three times as long. Bounds checks stay on.
     let checks = wgpu::ShaderRuntimeChecks { force_loop_bounding: false, ..wgpu::ShaderRuntimeChecks::checked() };

@@ -139,10 +139,14 @@ impl Shader {
         own.chain(stops).chain(sizes).chain(LAYOUT.iter().copied())
     }
 
-    pub fn wgsl(&self) -> String {
+    /// Only Vulkan needs `@coherent`, and a browser refuses it.
+    pub fn wgsl(&self, with_coherent: bool) -> String {
         let bound =
             |wanted: &str| self.integers().find(|&(name, _)| name == wanted).expect("a loop's bound is a constant").1;
         let mut text = unroll(self.kernel.text(), &bound);
+        if !with_coherent {
+            text = text.replace("@coherent ", "");
+        }
         let mut line = |line: std::fmt::Arguments| writeln!(text, "{line}").expect("a string takes any text");
         for (alias, float) in [("Real", self.real), ("Wide", self.wide), ("Stored", self.stored)] {
             line(format_args!("alias {alias} = {};", float.name()));

@@ -1,10 +1,7 @@
-//! Each shader against its CPU twin, and every variant through naga.
+//! Each shader against its CPU twin.
 
 use std::sync::{Arc, LazyLock, Mutex};
 
-use strum::VariantArray;
-
-use super::shader::{Float, Kernel, Shader};
 use super::staging::Readback;
 use super::{Gpu, Shaders};
 use crate::backend::cpu::Cpu;
@@ -212,100 +209,4 @@ fn chow_patel_approaches_the_exact_factors() {
         // There are 13 levels, and each sweep makes one more of them exact.
         assert!(errors.is_sorted_by(|a, b| a > b) && errors[0] > 1e-3 && errors[5] < 1e-14, "{errors:?}");
     });
-}
-
-/// Every shader that the back end can ask for with these types.
-fn variants(stored: Float, real: Float, wide: Float) -> Vec<Shader> {
-    let mut all = Vec::new();
-    for &kernel in Kernel::VARIANTS {
-        for size in 1..=6usize {
-            let pairs = |first: Vec<usize>, second: Vec<usize>| {
-                first.iter().flat_map(|&a| second.iter().map(move |&b| [a, b, 0, 0, 0])).collect::<Vec<_>>()
-            };
-            let (by_block_size, constants) = match kernel {
-                Kernel::SpmvBlocked => {
-                    let splits = [false, true].map(|long_rows| super::matrix::row_split_for(size, long_rows));
-                    let forms = || (0..=size).map(|pressure| (pressure, 0)).chain([(size, 1)]);
-                    (
-                        true,
-                        splits
-                            .iter()
-                            .flat_map(|&[lanes, unroll]| {
-                                forms().map(move |form| [lanes, unroll, size.div_ceil(lanes), form.0, form.1])
-                            })
-                            .collect(),
-                    )
-                }
-                Kernel::IluApply => (true, pairs((1..=super::factors::most_held(size, real)).collect(), vec![0, 1])),
-                Kernel::CprPressure => (true, pairs((0..size).collect(), vec![0])),
-                Kernel::MultigridCycle => (true, pairs((0..6).collect(), vec![0])),
-                Kernel::Axpy => (false, pairs(vec![0, 1], vec![0])),
-                Kernel::Unpack => (false, pairs(vec![super::packing::SHARES], vec![0])),
-                Kernel::RoundMatrix
-                | Kernel::Wells
-                | Kernel::IluGather
-                | Kernel::IluFactorise
-                | Kernel::CprResidual
-                | Kernel::CprProlong => (true, vec![[0; 5]]),
-                _ => (false, vec![[0; 5]]),
-            };
-            let real = if kernel == Kernel::Scalars { wide } else { real };
-            let shader = Shader { stored, ..Shader::new(kernel, real, wide).blocks(size) };
-            all.extend(
-                constants.into_iter().filter(|_| by_block_size || size == 1).map(|constants| shader.with(constants)),
-            );
-        }
-    }
-    all
-}
-
-fn validated(shader: &Shader, capabilities: naga::valid::Capabilities) -> (naga::Module, naga::valid::ModuleInfo) {
-    let text = shader.wgsl();
-    let module = naga::front::wgsl::parse_str(&text)
-        .unwrap_or_else(|error| panic!("{shader:?}: {}", error.emit_to_string(&text)));
-    let info = naga::valid::Validator::new(naga::valid::ValidationFlags::all(), capabilities).validate(&module);
-    let info = info.unwrap_or_else(|error| panic!("{shader:?}: {}", error.emit_to_string(&text)));
-    let mut layouts = naga::proc::Layouter::default();
-    layouts.update(module.to_ctx()).unwrap();
-    let globals = || module.global_variables.iter().map(|(_, global)| global);
-    let shared: u32 = globals()
-        .filter(|global| global.space == naga::AddressSpace::WorkGroup)
-        .map(|global| layouts[global.ty].size)
-        .sum();
-    let buffers = globals().filter(|global| matches!(global.space, naga::AddressSpace::Storage { .. })).count();
-    assert!(
-        buffers <= 8 && (shared <= 16 << 10 || shader.real == Float::F64),
-        "{shader:?} is past WebGPU's default limits"
-    );
-    (module, info)
-}
-
-#[test]
-fn every_f64_variant_validates() {
-    for (stored, real) in
-        [(Float::F64, Float::F64), (Float::F32, Float::F64), (Float::F32, Float::F32), (Float::F64, Float::F32)]
-    {
-        for shader in variants(stored, real, Float::F64)
-            .iter()
-            .filter(|shader| stored == real || stored == Float::F32 || shader.kernel == Kernel::Axpy)
-        {
-            validated(shader, naga::valid::Capabilities::FLOAT64);
-        }
-    }
-}
-
-#[test]
-fn every_f32_variant_translates_to_msl_hlsl_and_spirv() {
-    use naga::back::{hlsl, msl, spv};
-    for shader in variants(Float::F32, Float::F32, Float::F32) {
-        let (module, info) = validated(&shader, naga::valid::Capabilities::empty());
-        let metal = msl::Options { lang_version: (2, 0), ..Default::default() };
-        let (metal, entries) = msl::write_string(&module, &info, &metal, &Default::default()).unwrap();
-        let (mut direct3d, options, pipeline) =
-            (String::new(), hlsl::Options::default(), hlsl::PipelineOptions::default());
-        hlsl::Writer::new(&mut direct3d, &options, &pipeline).write(&module, &info, None).unwrap();
-        let vulkan = spv::write_vec(&module, &info, &Default::default(), None).unwrap();
-        assert!(entries.entry_point_names[0].is_ok() && metal.contains("kernel void"), "{shader:?}");
-        assert!(direct3d.contains("[numthreads(256, 1, 1)]") && vulkan[0] == 0x0723_0203, "{shader:?}");
-    }
 }
