@@ -30,6 +30,16 @@
 #![warn(missing_docs)]
 #![cfg_attr(target_family = "wasm", allow(dead_code, reason = "the web lacks the blocking calls that use it"))]
 
+// The unit tests run under the harness too, so that those which need a GPU can be ignored at run time.
+#[cfg(test)]
+#[macro_use]
+extern crate test_attribute;
+#[cfg(test)]
+#[path = "../tests/harness/mod.rs"]
+mod harness;
+#[cfg(test)]
+use harness::main;
+
 mod backend;
 mod error;
 pub mod generate;

@@ -23,6 +23,7 @@ jobs:
           - { name: Windows with WARP, os: windows-latest, backend: dx12 }
     env:
       WGPU_BACKEND: ${{ matrix.backend }}
+      KRYLITH_REQUIRE_GPU: 1
     steps:
       - uses: actions/checkout@v4
       - run: rustup update stable --no-self-update

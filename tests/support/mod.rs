@@ -1,88 +1,10 @@
-//! Devices, test systems and a dense reference, for all the integration tests.
-#![allow(dead_code)]
+//! Targets, test systems and a dense reference, for all the integration tests.
+#![allow(dead_code, reason = "each test program uses a part")]
 
-use std::sync::LazyLock;
+mod targets;
 
-use krylith::{BackendKind, Error, Gpu, Options, OwnedMatrix, Precision, Report, Solver, generate::Reservoir, wgpu};
-
-/// The machine's GPU, which is a software driver in CI. Its absence is a failure, never a skip.
-pub static GPU: LazyLock<Gpu> = LazyLock::new(|| {
-    pollster::block_on(Gpu::open(None)).expect("the tests need a GPU or a software driver such as mesa-vulkan-drivers")
-});
-
-/// No optional feature and WebGPU's default limits: what a browser or the plainest laptop gives.
-pub static PLAIN_GPU: LazyLock<Gpu> = LazyLock::new(|| open(false, wgpu::Limits::default()));
-
-pub fn open(with_f64: bool, required_limits: wgpu::Limits) -> Gpu {
-    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
-    let adapter = pollster::block_on(instance.request_adapter(&Default::default())).unwrap();
-    let wanted = if with_f64 { wgpu::Features::SHADER_F64 } else { wgpu::Features::empty() };
-    let descriptor = wgpu::DeviceDescriptor {
-        required_features: wanted & adapter.features(),
-        required_limits,
-        ..Default::default()
-    };
-    let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).unwrap();
-    Gpu::from_device(device, queue)
-}
-
-/// A back end in one precision.
-#[derive(Clone)]
-pub struct Target {
-    pub name: &'static str,
-    pub gpu: Option<&'static Gpu>,
-    pub options: Options,
-}
-
-impl Target {
-    pub fn new(name: &'static str, gpu: Option<&'static Gpu>, precision: Precision) -> Self {
-        let backend = if gpu.is_some() { BackendKind::Gpu } else { BackendKind::Cpu };
-        Self { name, gpu, options: Options { backend, precision, ..Options::default() } }
-    }
-
-    pub fn is_software(&self) -> bool {
-        self.gpu.is_some_and(|gpu| gpu.device().adapter_info().device_type == wgpu::DeviceType::Cpu)
-    }
-
-    pub fn fpga_model(backend: BackendKind) -> Self {
-        let options = Options { backend, bitstream: Some("model".into()), ..Options::default() };
-        Self { name: "fpga model", gpu: None, options }
-    }
-
-    /// The FPGA takes only 3×3 blocks, so it gets three interleaved copies of a scalar system.
-    pub fn fit(&self, matrix: &OwnedMatrix, vector: &[f64]) -> (OwnedMatrix, Vec<f64>) {
-        if self.options.bitstream.is_none() || matrix.block_size != 1 {
-            return (matrix.clone(), vector.to_vec());
-        }
-        let values = matrix.values.iter().flat_map(|&a| [a, 0.0, 0.0, 0.0, a, 0.0, 0.0, 0.0, a]).collect();
-        (OwnedMatrix { block_size: 3, values, ..matrix.clone() }, vector.iter().flat_map(|&value| [value; 3]).collect())
-    }
-
-    pub fn solver(&self, change: impl FnOnce(&mut Options)) -> Solver {
-        let mut options = self.options.clone();
-        change(&mut options);
-        match self.gpu {
-            Some(gpu) => Solver::with_gpu(gpu, options),
-            None => Solver::new(options),
-        }
-        .unwrap()
-    }
-}
-
-/// The CPU, the GPU and the GPU without f64, with their default precisions.
-pub fn default_targets() -> Vec<Target> {
-    vec![
-        Target::new("cpu", None, Precision::Auto),
-        Target::new("gpu", Some(&GPU), Precision::Auto),
-        Target::new("gpu without f64", Some(&PLAIN_GPU), Precision::Auto),
-    ]
-}
-
-/// Those, and f64 throughout wherever it exists.
-pub fn all_targets() -> Vec<Target> {
-    let gpu = GPU.has_f64().then(|| Target::new("gpu double", Some(&GPU), Precision::Double));
-    default_targets().into_iter().chain([Target::new("cpu double", None, Precision::Double)]).chain(gpu).collect()
-}
+use krylith::{Error, OwnedMatrix, Report, Solver, generate::Reservoir};
+pub use targets::*;
 
 pub fn reservoir(cells: [usize; 3], block_size: usize) -> (OwnedMatrix, Vec<f64>) {
     Reservoir::new(cells, block_size, 7).unwrap().system(0)

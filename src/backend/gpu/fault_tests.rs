@@ -21,8 +21,9 @@ pub(super) fn spoil(usage: BufferUsages) -> BufferUsages {
 }
 
 #[test]
-fn an_allocation_that_fails_ends_in_the_fallback_or_an_error() {
-    let gpu = pollster::block_on(Gpu::open(None)).expect("the tests need a GPU or a software driver");
+fn an_allocation_that_fails_ends_in_the_fallback_or_an_error(_: &Gpu) {
+    // A device of its own, because the count of uncaught errors is the whole device's.
+    let gpu = pollster::block_on(Gpu::open(None)).unwrap();
     let uncaught = Arc::new(AtomicUsize::new(0));
     let counter = Arc::clone(&uncaught);
     gpu.device().on_uncaptured_error(Arc::new(move |_| _ = counter.fetch_add(1, Ordering::Relaxed)));

@@ -1,6 +1,6 @@
 //! Each shader against its CPU twin.
 
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, Mutex};
 
 use super::staging::Readback;
 use super::{Gpu, Shaders};
@@ -15,9 +15,6 @@ use crate::preconditioner::{Built, Plans};
 use crate::simd::Real;
 use crate::workers::Workers;
 use crate::{Method, Ordering, Precision, Preconditioner, Well};
-
-static GPU: LazyLock<Gpu> =
-    LazyLock::new(|| pollster::block_on(Gpu::open(None)).expect("the tests need a GPU or a software driver"));
 
 trait Twin: Exchange {
     fn read(&mut self, vector: &Self::Vector) -> Vec<f64>;
@@ -142,6 +139,7 @@ fn distance(a: &[f64], b: &[f64]) -> f64 {
 
 /// A device without `f64` is held to the same answers in `f32`.
 fn assert_twins_agree(
+    gpu: &Gpu,
     precision: Precision,
     wide_vectors: bool,
     cells: [usize; 3],
@@ -149,9 +147,9 @@ fn assert_twins_agree(
     choices: &[(Preconditioner, Ordering)],
 ) {
     let recipe =
-        if GPU.has_f64() { recipe(precision, wide_vectors, size) } else { recipe(Precision::Single, false, size) };
+        if gpu.has_f64() { recipe(precision, wide_vectors, size) } else { recipe(Precision::Single, false, size) };
     with_step(cells, size, |step| {
-        let ours = pollster::block_on(run_kernels(Shaders::new(&GPU, &recipe, step).unwrap(), recipe, step, choices));
+        let ours = pollster::block_on(run_kernels(Shaders::new(gpu, &recipe, step).unwrap(), recipe, step, choices));
         let twins = pollster::block_on(run_kernels(Cpu::<f64, f64>::new(step.workers), recipe, step, choices));
         for ((name, ours), (_, twin)) in ours.iter().zip(&twins) {
             let allowed = if recipe.precision == Precision::Double {
@@ -176,24 +174,24 @@ const EVERY_KIND: [(Preconditioner, Ordering); 6] = [
 ];
 
 #[test]
-fn each_kernel_matches_its_twin_in_each_precision() {
+fn each_kernel_matches_its_twin_in_each_precision(gpu: &Gpu) {
     for (precision, wide_vectors) in
         [(Precision::Double, true), (Precision::Mixed, true), (Precision::Mixed, false), (Precision::Single, false)]
     {
-        assert_twins_agree(precision, wide_vectors, [9, 7, 5], 3, &EVERY_KIND);
+        assert_twins_agree(gpu, precision, wide_vectors, [9, 7, 5], 3, &EVERY_KIND);
     }
 }
 
 #[test]
-fn each_kernel_matches_its_twin_at_each_block_size() {
+fn each_kernel_matches_its_twin_at_each_block_size(gpu: &Gpu) {
     for size in [1, 2, 4, 5, 6] {
-        assert_twins_agree(Precision::Double, true, [9, 7, 5], size, &EVERY_KIND[5..]);
+        assert_twins_agree(gpu, Precision::Double, true, [9, 7, 5], size, &EVERY_KIND[5..]);
     }
 }
 
 #[test]
-fn a_cycle_over_large_and_small_levels_matches_its_twin() {
-    assert_twins_agree(Precision::Double, true, [30, 28, 14], 2, &EVERY_KIND[5..]);
+fn a_cycle_over_large_and_small_levels_matches_its_twin(gpu: &Gpu) {
+    assert_twins_agree(gpu, Precision::Double, true, [30, 28, 14], 2, &EVERY_KIND[5..]);
 }
 
 #[test]

@@ -1,17 +1,16 @@
 //! The ways to hand a system over, and what the solver keeps between steps.
 
-mod support;
-
 use std::ops::{ControlFlow, Range};
 use std::sync::Mutex;
 
 use krylith::{
     Matrix, Method, Options, OwnedMatrix, Phase, Preconditioner, Progress, Solver, Status, System, generate::Reservoir,
 };
-use support::*;
 
-#[test]
-fn plain_csr_any_index_type_and_assembly_give_the_same_bits() {
+use crate::support::*;
+
+#[test(DEFAULT_TARGETS)]
+fn plain_csr_any_index_type_and_assembly_give_the_same_bits(target: Target) {
     let (matrix, b) = reservoir([16, 14, 8], 3);
     let scalar_row = |row: usize| {
         let entries = matrix.row_offsets[row / 3] as usize..matrix.row_offsets[row / 3 + 1] as usize;
@@ -29,21 +28,18 @@ fn plain_csr_any_index_type_and_assembly_give_the_same_bits() {
             .zip(&matrix.values[offsets[rows.start] * 9..offsets[rows.end] * 9])
             .for_each(|(sum, value)| *sum += value);
     };
-    for target in default_targets() {
-        let solver =
-            || target.solver(|options| (options.tolerance, options.preconditioner) = (1e-2, Preconditioner::Cpr));
-        let (expected, _) = solve_checked(&mut solver(), &matrix, &b, target.name);
-        for view in [
-            Matrix::from_csr(3, &csr.row_offsets, &csr.columns, &csr.values),
-            Matrix::from_bsr(3, &offsets, &columns, &matrix.values),
-            Matrix::assembled(3, &offsets, &columns, &assemble),
-        ] {
-            let (mut solver, view, mut x) = (solver(), view.unwrap(), b.clone());
-            // The second step streams what the first had to store for its analysis.
-            for _ in 0..2 {
-                solver.solve(view, &b, &mut x).unwrap();
-                assert!(x == expected, "{}", target.name);
-            }
+    let solver = || target.solver(|options| (options.tolerance, options.preconditioner) = (1e-2, Preconditioner::Cpr));
+    let (expected, _) = solve_checked(&mut solver(), &matrix, &b, target.name);
+    for view in [
+        Matrix::from_csr(3, &csr.row_offsets, &csr.columns, &csr.values),
+        Matrix::from_bsr(3, &offsets, &columns, &matrix.values),
+        Matrix::assembled(3, &offsets, &columns, &assemble),
+    ] {
+        let (mut solver, view, mut x) = (solver(), view.unwrap(), b.clone());
+        // The second step streams what the first had to store for its analysis.
+        for _ in 0..2 {
+            solver.solve(view, &b, &mut x).unwrap();
+            assert!(x == expected);
         }
     }
 }
@@ -71,45 +67,41 @@ fn bad_arrays_are_named() {
     assert!(Solver::new(Options { min_iterations: 3, max_iterations: 2, ..Options::default() }).is_err());
 }
 
-#[test]
-fn minimum_iterations_and_the_absolute_tolerance_are_honoured() {
+#[test(DEFAULT_TARGETS)]
+fn minimum_iterations_and_the_absolute_tolerance_are_honoured(target: Target) {
     let (matrix, b) = reservoir([8, 8, 4], 2);
     let norm = b.iter().map(|b| b * b).sum::<f64>().sqrt();
-    for target in default_targets() {
-        let mut solver = target.solver(|options| (options.tolerance, options.min_iterations) = (0.5, 3));
-        assert_eq!(solve_checked(&mut solver, &matrix, &b, target.name).1.iterations, 3.0);
-        let options = Options { tolerance: 0.0, absolute_tolerance: 1e-3 * norm, ..target.options.clone() };
-        solver.set_options(options).unwrap();
-        let report = solver.solve(matrix.view().unwrap(), &b, &mut b.clone()).unwrap();
-        assert!((1e-6..=1e-3).contains(&report.reduction), "{}: {report}", target.name);
-        assert_eq!(report.history.len() as f64, 2.0 * report.iterations + 1.0);
-        assert!((report.convergence_rate.powf(report.iterations) / report.reduction - 1.0).abs() < 1e-9);
-    }
+    let mut solver = target.solver(|options| (options.tolerance, options.min_iterations) = (0.5, 3));
+    assert_eq!(solve_checked(&mut solver, &matrix, &b, target.name).1.iterations, 3.0);
+    let options = Options { tolerance: 0.0, absolute_tolerance: 1e-3 * norm, ..target.options() };
+    solver.set_options(options).unwrap();
+    let report = solver.solve(matrix.view().unwrap(), &b, &mut b.clone()).unwrap();
+    assert!((1e-6..=1e-3).contains(&report.reduction), "{report}");
+    assert_eq!(report.history.len() as f64, 2.0 * report.iterations + 1.0);
+    assert!((report.convergence_rate.powf(report.iterations) / report.reduction - 1.0).abs() < 1e-9);
 }
 
-#[test]
-fn a_kept_preconditioner_still_solves_for_the_new_values() {
+#[test(DEFAULT_TARGETS)]
+fn a_kept_preconditioner_still_solves_for_the_new_values(target: Target) {
     let field = Reservoir::new([8, 8, 4], 3, 2).unwrap();
     let ((old, b), (new, other_b)) = (field.system(0), field.system(3));
-    for target in default_targets() {
-        let (mut solver, mut x, mut y) = (target.solver(|_| ()), b.clone(), b.clone());
-        solve_checked(&mut solver, &old, &b, target.name);
-        let kept = solver.solve(System::new(new.view().unwrap()).keep_preconditioner(), &b, &mut x).unwrap();
-        assert!(reduction(&new, &b, &x) <= 1.01e-6 && kept.times.get(Phase::Factorise).is_zero(), "{}", target.name);
-        assert_ne!(kept.history, solve_checked(&mut solver, &new, &b, target.name).1.history);
+    let (mut solver, mut x, mut y) = (target.solver(|_| ()), b.clone(), b.clone());
+    solve_checked(&mut solver, &old, &b, target.name);
+    let kept = solver.solve(System::new(new.view().unwrap()).keep_preconditioner(), &b, &mut x).unwrap();
+    assert!(reduction(&new, &b, &x) <= 1.01e-6 && kept.times.get(Phase::Factorise).is_zero());
+    assert_ne!(kept.history, solve_checked(&mut solver, &new, &b, target.name).1.history);
 
-        let factorised = |solver: &Solver| solver.statistics().milliseconds[&Phase::Factorise].count;
-        let (before, zero) = (factorised(&solver), vec![0.0; b.len()]);
-        solver
-            .solve_many(old.view().unwrap(), [(&zero[..], &mut zero.clone()[..]), (&b, &mut x), (&other_b, &mut y)])
-            .unwrap();
-        assert!(reduction(&old, &b, &x).max(reduction(&old, &other_b, &y)) <= 1.01e-6, "{}", target.name);
-        assert_eq!(factorised(&solver), before + 1);
-    }
+    let factorised = |solver: &Solver| solver.statistics().milliseconds[&Phase::Factorise].count;
+    let (before, zero) = (factorised(&solver), vec![0.0; b.len()]);
+    solver
+        .solve_many(old.view().unwrap(), [(&zero[..], &mut zero.clone()[..]), (&b, &mut x), (&other_b, &mut y)])
+        .unwrap();
+    assert!(reduction(&old, &b, &x).max(reduction(&old, &other_b, &y)) <= 1.01e-6);
+    assert_eq!(factorised(&solver), before + 1);
 }
 
-#[test]
-fn the_preconditioner_can_come_from_another_matrix() {
+#[test(DEFAULT_TARGETS)]
+fn the_preconditioner_can_come_from_another_matrix(target: Target) {
     let (matrix, b) = reservoir([6, 5, 3], 3);
     let own_block = |cell: usize| {
         let entry =
@@ -117,43 +109,34 @@ fn the_preconditioner_can_come_from_another_matrix() {
         vec![(cell as u32, matrix.values[entry * 9..][..9].to_vec())]
     };
     let diagonal = from_rows(3, (0..matrix.block_rows()).map(own_block));
-    for target in default_targets() {
-        let solver = |preconditioner| {
-            target.solver(|options| (options.preconditioner, options.tolerance) = (preconditioner, 1e-2))
-        };
-        let (system, mut x) =
-            (System::new(matrix.view().unwrap()).preconditioner_matrix(diagonal.view().unwrap()), b.clone());
-        solver(Preconditioner::Ilu0).solve(system, &b, &mut x).unwrap();
-        assert!(
-            distance(&x, &solve_checked(&mut solver(Preconditioner::Jacobi), &matrix, &b, target.name).0) < 1e-9,
-            "{}",
-            target.name
-        );
-    }
+    let solver =
+        |preconditioner| target.solver(|options| (options.preconditioner, options.tolerance) = (preconditioner, 1e-2));
+    let (system, mut x) =
+        (System::new(matrix.view().unwrap()).preconditioner_matrix(diagonal.view().unwrap()), b.clone());
+    solver(Preconditioner::Ilu0).solve(system, &b, &mut x).unwrap();
+    assert!(distance(&x, &solve_checked(&mut solver(Preconditioner::Jacobi), &matrix, &b, target.name).0) < 1e-9);
 }
 
-#[test]
-fn a_monitor_hears_each_half_iteration_and_can_cancel() {
+#[test(DEFAULT_TARGETS)]
+fn a_monitor_hears_each_half_iteration_and_can_cancel(target: Target) {
     let (matrix, b) = reservoir([8, 8, 4], 3);
-    for target in default_targets() {
-        let heard = Mutex::new(Vec::new());
-        let monitor = |progress: Progress| {
-            heard.lock().unwrap().push(progress.iterations);
-            if progress.iterations < 2.0 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        };
-        let (mut solver, mut x) = (target.solver(|options| options.preconditioner = Preconditioner::Jacobi), b.clone());
-        let report =
-            not_converged(solver.solve(System::new(matrix.view().unwrap()).monitor(&monitor), &b, &mut x), target.name);
-        assert!(report.status == Status::Cancelled && report.iterations < 20.0, "{}: {report}", target.name);
-        assert_eq!(heard.into_inner().unwrap()[..4], [0.5, 1.0, 1.5, 2.0]);
-        assert!((reduction(&matrix, &b, &x) / report.reduction - 1.0).abs() < 1e-6);
-    }
+    let heard = Mutex::new(Vec::new());
+    let monitor = |progress: Progress| {
+        heard.lock().unwrap().push(progress.iterations);
+        if progress.iterations < 2.0 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    };
+    let (mut solver, mut x) = (target.solver(|options| options.preconditioner = Preconditioner::Jacobi), b.clone());
+    let report =
+        not_converged(solver.solve(System::new(matrix.view().unwrap()).monitor(&monitor), &b, &mut x), target.name);
+    assert!(report.status == Status::Cancelled && report.iterations < 20.0, "{report}");
+    assert_eq!(heard.into_inner().unwrap()[..4], [0.5, 1.0, 1.5, 2.0]);
+    assert!((reduction(&matrix, &b, &x) / report.reduction - 1.0).abs() < 1e-6);
 }
 
-#[test]
-fn a_viewer_sees_each_iterate_and_changes_no_result() {
+#[test(DEFAULT_TARGETS)]
+fn a_viewer_sees_each_iterate_and_changes_no_result(target: Target) {
     let (matrix, b) = reservoir([8, 8, 4], 3);
-    for (target, method) in default_targets().iter().flat_map(|at| [(at, Method::Bicgstab), (at, Method::Gmres)]) {
+    for method in [Method::Bicgstab, Method::Gmres] {
         let solver = || {
             target.solver(|options| {
                 (options.method, options.preconditioner, options.tolerance) = (method, Preconditioner::Dilu, 1e-3)
@@ -167,7 +150,7 @@ fn a_viewer_sees_each_iterate_and_changes_no_result() {
         assert_eq!((seen.len() as f64, &x, seen.last().unwrap()), (plain.iterations.ceil(), &expected, &expected));
         for progress in plain.history.iter().filter(|at| at.iterations > 0.0 && at.iterations.fract() == 0.0) {
             let found = reduction(&matrix, &b, &seen[progress.iterations as usize - 1]);
-            assert!((found / progress.reduction - 1.0).abs() < 0.05, "{}, {method}: {progress:?}", target.name);
+            assert!((found / progress.reduction - 1.0).abs() < 0.05, "{method}: {progress:?}");
         }
     }
 }
@@ -183,7 +166,7 @@ fn a_plan_from_a_reservoir_at_rest_is_made_anew_at_once() {
             }
         }
     }
-    let solver = || default_targets()[0].solver(|options| options.pressure_index = Some(1));
+    let solver = || CPU.solver(|options| options.pressure_index = Some(1));
     let (fresh, mut kept) = (solve_checked(&mut solver(), &flowing, &b, "fresh").1, solver());
     let reports = [&at_rest, &flowing, &flowing].map(|matrix| solve_checked(&mut kept, matrix, &b, "kept").1);
     assert_eq!(reports.each_ref().map(|report| report.times.get(Phase::Analyse).is_zero()), [false, false, true]);
@@ -206,8 +189,7 @@ fn a_plan_that_has_aged_is_made_anew() {
         };
         from_rows(1, (0..96 * 96).map(row))
     };
-    let (mut solver, b) =
-        (default_targets()[0].solver(|_| ()), random_values(&mut fastrand::Rng::with_seed(1), 96 * 96));
+    let (mut solver, b) = (CPU.solver(|_| ()), random_values(&mut fastrand::Rng::with_seed(1), 96 * 96));
     let strengths = [[[1.0, 1e-4]; 6], [[1e-4, 1.0]; 6]].concat();
     let counts: Vec<f64> = strengths
         .into_iter()
@@ -220,7 +202,7 @@ fn a_plan_that_has_aged_is_made_anew() {
 #[test]
 fn statistics_cover_every_solve() {
     let (matrix, b) = reservoir([5, 4, 3], 2);
-    let mut solver = default_targets()[0].solver(|_| ());
+    let mut solver = CPU.solver(|_| ());
     let first = solve_checked(&mut solver, &matrix, &b, "statistics").1;
     solver.set_options(Options { max_iterations: 1, ..solver.options().clone() }).unwrap();
     let second = not_converged(solver.solve(matrix.view().unwrap(), &b, &mut b.clone()), "statistics");

@@ -1,9 +1,8 @@
 //! Every method, preconditioner, ordering and block size, against a dense solve or a known count.
 
-mod support;
+use krylith::{Gpu, Method, Options, Ordering, Preconditioner, Solver, System, wgpu};
 
-use krylith::{Method, Options, Ordering, Precision, Preconditioner, System, wgpu};
-use support::*;
+use crate::support::*;
 
 const PRECONDITIONERS: [Preconditioner; 6] = {
     use Preconditioner::*;
@@ -16,7 +15,7 @@ fn choose(method: Method, preconditioner: Preconditioner, ordering: Ordering) ->
 }
 
 /// `cases` seeded systems, each with choices of its own.
-fn random_systems_match_a_dense_solve(target: &Target, cases: u64, block_sizes: &[usize]) {
+fn random_systems_match_a_dense_solve(target: Target, cases: u64, block_sizes: &[usize]) {
     for seed in 0..cases {
         let mut random = fastrand::Rng::with_seed(seed);
         let (size, cells) = (block_sizes[seed as usize % block_sizes.len()], random.u32(1..60));
@@ -33,63 +32,55 @@ fn random_systems_match_a_dense_solve(target: &Target, cases: u64, block_sizes: 
             choice(options);
             options.tolerance = 1e-11;
         });
-        let case = format!("{}, seed {seed}, {:?}", target.name, solver.options());
+        let case = format!("seed {seed}, {:?}", solver.options());
         let (x, report) = solve_checked(&mut solver, &matrix, &b, &case);
         assert!(distance(&x, &dense_solve(&dense(&matrix), &b)) < 1e-9 && report.fallbacks.is_empty(), "{case}");
     }
 }
 
-#[test]
-fn random_systems_on_the_cpu() {
-    for precision in [Precision::Double, Precision::Mixed, Precision::Single] {
-        random_systems_match_a_dense_solve(&Target::new("cpu", None, precision), 300, &[1, 2, 3, 4, 5, 6]);
-    }
+#[test([CPU_DOUBLE, CPU_MIXED, CPU_SINGLE])]
+fn random_systems_on_the_cpu(target: Target) {
+    random_systems_match_a_dense_solve(target, 300, &[1, 2, 3, 4, 5, 6]);
 }
 
 #[test]
-fn random_systems_on_the_gpu() {
-    random_systems_match_a_dense_solve(&Target::new("gpu", Some(&GPU), Precision::Auto), 8, &[1, 2, 3, 4]);
+fn random_systems_on_the_gpu(_: &Gpu) {
+    random_systems_match_a_dense_solve(GPU, 8, &[1, 2, 3, 4]);
 }
 
 #[test]
-fn random_systems_on_a_gpu_without_f64() {
-    random_systems_match_a_dense_solve(
-        &Target::new("plain gpu", Some(&PLAIN_GPU), Precision::Single),
-        6,
-        &[6, 5, 4, 3, 2, 1],
-    );
+fn random_systems_on_a_gpu_without_f64(_: &Gpu) {
+    random_systems_match_a_dense_solve(PLAIN_GPU, 6, &[6, 5, 4, 3, 2, 1]);
 }
 
-#[test]
-fn each_preconditioner_and_ordering_solves_a_reservoir() {
+#[test(DEFAULT_TARGETS)]
+fn each_preconditioner_and_ordering_solves_a_reservoir(target: Target) {
     let (matrix, b) = reservoir([10, 8, 5], 3);
-    for target in default_targets() {
-        let iterations = |method, preconditioner, ordering| {
-            let case = format!("{}: {method}, {preconditioner}, {ordering}", target.name);
-            let mut solver = target.solver(|options| {
-                choose(method, preconditioner, ordering)(options);
-                options.tolerance = 1e-4;
-            });
-            let (_, report) = solve_checked(&mut solver, &matrix, &b, &case);
-            assert_eq!(
-                (report.method, report.preconditioner, report.fallbacks),
-                (method, preconditioner, vec![]),
-                "{case}"
-            );
-            report.iterations
-        };
-        let [none, levels, colors, _] =
-            ORDERINGS.map(|ordering| iterations(Method::Bicgstab, Preconditioner::Ilu0, ordering));
-        assert!((none - levels).abs() <= 1.0 && colors > levels, "{}: {none}, {levels}, {colors}", target.name);
-        let [jacobi, dilu, chow_patel, cpr] =
-            [1, 3, 4, 5].map(|index| iterations(Method::Bicgstab, PRECONDITIONERS[index], Ordering::Tiles));
-        assert!(cpr < dilu && dilu.max(chow_patel) < jacobi, "{}: {jacobi}, {dilu}, {chow_patel}, {cpr}", target.name);
-        assert!(iterations(Method::Gmres, Preconditioner::Cpr, Ordering::Tiles) <= 2.0 * cpr + 1.0, "{}", target.name);
-    }
+    let iterations = |method, preconditioner, ordering| {
+        let case = format!("{method}, {preconditioner}, {ordering}");
+        let mut solver = target.solver(|options| {
+            choose(method, preconditioner, ordering)(options);
+            options.tolerance = 1e-4;
+        });
+        let (_, report) = solve_checked(&mut solver, &matrix, &b, &case);
+        assert_eq!(
+            (report.method, report.preconditioner, report.fallbacks),
+            (method, preconditioner, vec![]),
+            "{case}"
+        );
+        report.iterations
+    };
+    let [none, levels, colors, _] =
+        ORDERINGS.map(|ordering| iterations(Method::Bicgstab, Preconditioner::Ilu0, ordering));
+    assert!((none - levels).abs() <= 1.0 && colors > levels, "{none}, {levels}, {colors}");
+    let [jacobi, dilu, chow_patel, cpr] =
+        [1, 3, 4, 5].map(|index| iterations(Method::Bicgstab, PRECONDITIONERS[index], Ordering::Tiles));
+    assert!(cpr < dilu && dilu.max(chow_patel) < jacobi, "{jacobi}, {dilu}, {chow_patel}, {cpr}");
+    assert!(iterations(Method::Gmres, Preconditioner::Cpr, Ordering::Tiles) <= 2.0 * cpr + 1.0);
 }
 
-#[test]
-fn matrices_and_factors_larger_than_a_binding_give_the_same_answer() {
+#[test([GPU, PLAIN_GPU])]
+fn matrices_and_factors_larger_than_a_binding_give_the_same_answer(target: Target) {
     let (matrix, b) = reservoir([20, 16, 10], 4);
     let limits = wgpu::Limits { max_storage_buffer_binding_size: 400_000, ..Default::default() };
     assert!(matrix.values.len() as u64 * 4 > 2 * limits.max_storage_buffer_binding_size);
@@ -98,19 +89,16 @@ fn matrices_and_factors_larger_than_a_binding_give_the_same_answer() {
         (Preconditioner::Ilu0, Ordering::Colors),
         (Preconditioner::ChowPatel, Ordering::Colors),
     ];
-    for (with_f64, roomy) in [(true, &*GPU), (false, &*PLAIN_GPU)] {
-        let cramped = Box::leak(Box::new(open(with_f64, limits.clone())));
-        for (preconditioner, ordering) in cases {
-            let [split, whole] = [&*cramped, roomy].map(|gpu| {
-                let mut solver = Target::new("", Some(gpu), Precision::Auto).solver(|options| {
-                    choose(Method::Bicgstab, preconditioner, ordering)(options);
-                    (options.tolerance, options.min_iterations) = (0.9, 1);
-                });
-                solve_checked(&mut solver, &matrix, &b, &format!("{preconditioner}")).1
-            });
-            assert_eq!((split.preconditioner, split.fallbacks), (preconditioner, vec![]));
-            assert!((split.history[2].reduction / whole.history[2].reduction - 1.0).abs() < 1e-3, "{preconditioner}");
-        }
+    let roomy = target.gpu().unwrap();
+    let cramped = open(roomy.has_f64(), limits);
+    for (preconditioner, ordering) in cases {
+        let [split, whole] = [&cramped, roomy].map(|gpu| {
+            let mut options = Options { tolerance: 0.9, min_iterations: 1, ..target.options() };
+            choose(Method::Bicgstab, preconditioner, ordering)(&mut options);
+            solve_checked(&mut Solver::with_gpu(gpu, options).unwrap(), &matrix, &b, &format!("{preconditioner}")).1
+        });
+        assert_eq!((split.preconditioner, split.fallbacks), (preconditioner, vec![]));
+        assert!((split.history[2].reduction / whole.history[2].reduction - 1.0).abs() < 1e-3, "{preconditioner}");
     }
 }
 
@@ -120,7 +108,7 @@ fn the_cpu_gives_the_same_bits_for_any_number_of_threads() {
     for (preconditioner, ordering) in [(Preconditioner::Cpr, Ordering::Tiles), (Preconditioner::Ilu0, Ordering::Colors)]
     {
         let solutions = [1, 2, 5].map(|threads| {
-            let mut solver = default_targets()[0].solver(|options| {
+            let mut solver = CPU.solver(|options| {
                 choose(Method::Auto, preconditioner, ordering)(options);
                 (options.threads, options.tolerance) = (Some(threads), 1e-3);
             });
@@ -140,8 +128,7 @@ fn cpr_takes_about_as_many_iterations_on_a_finer_grid() {
             neighbours.flatten().map(|j| (j, vec![-1.0])).chain([(i, vec![6.0])]).collect()
         };
         let matrix = from_rows(1, (0..n * n * n).map(row));
-        let (_, report) =
-            solve_checked(&mut default_targets()[0].solver(|_| ()), &matrix, &vec![1.0; matrix.rows()], "Poisson");
+        let (_, report) = solve_checked(&mut CPU.solver(|_| ()), &matrix, &vec![1.0; matrix.rows()], "Poisson");
         assert_eq!(report.preconditioner, Preconditioner::Cpr);
         report.iterations
     };
@@ -149,16 +136,15 @@ fn cpr_takes_about_as_many_iterations_on_a_finer_grid() {
     assert!(fine <= 1.5 * coarse && fine <= 12.0, "{coarse} and {fine}");
 }
 
-#[test]
-fn ilu0_in_natural_order_is_exact_on_a_long_chain() {
+#[test(DEFAULT_TARGETS)]
+fn ilu0_in_natural_order_is_exact_on_a_long_chain(target: Target) {
     let matrix = tridiagonal(40_000);
-    for (target, ordering) in default_targets().iter().zip([Ordering::None, Ordering::None, Ordering::Levels]) {
-        let mut solver = target.solver(|options| {
-            choose(Method::Bicgstab, Preconditioner::Ilu0, ordering)(options);
-            (options.tolerance, options.max_iterations) = (1e-5, 1);
-        });
-        assert_eq!(solve_checked(&mut solver, &matrix, &vec![1.0; 40_000], target.name).1.iterations, 0.5);
-    }
+    let ordering = if target.name == PLAIN_GPU.name { Ordering::Levels } else { Ordering::None };
+    let mut solver = target.solver(|options| {
+        choose(Method::Bicgstab, Preconditioner::Ilu0, ordering)(options);
+        (options.tolerance, options.max_iterations) = (1e-5, 1);
+    });
+    assert_eq!(solve_checked(&mut solver, &matrix, &vec![1.0; 40_000], target.name).1.iterations, 0.5);
 }
 
 #[test]
@@ -170,7 +156,7 @@ fn cpr_follows_couplings_that_are_stored_on_one_side_only() {
             };
             [1, 150].into_iter().filter_map(upwind).map(|j| (j, vec![-1.0])).chain([(i, vec![2.0])]).collect()
         };
-        let mut solver = default_targets()[0].solver(|options| options.preconditioner = Preconditioner::Cpr);
+        let mut solver = CPU.solver(|options| options.preconditioner = Preconditioner::Cpr);
         solve_checked(&mut solver, &from_rows(1, (0..150 * 150).map(row)), &[1.0; 150 * 150], "upwind").1.iterations
     };
     let (lower, upper) = (iterations(true), iterations(false));
@@ -181,7 +167,7 @@ fn cpr_follows_couplings_that_are_stored_on_one_side_only() {
 fn the_pressure_is_found_wherever_it_stands() {
     let (matrix, b) = reservoir([14, 12, 8], 3);
     let iterations = |matrix: &_, pressure_index| {
-        let mut solver = default_targets()[0].solver(|options| options.pressure_index = pressure_index);
+        let mut solver = CPU.solver(|options| options.pressure_index = pressure_index);
         solve_checked(&mut solver, matrix, &b, "pressure").1.iterations
     };
     let mut rotated = matrix.clone();
@@ -192,21 +178,19 @@ fn the_pressure_is_found_wherever_it_stands() {
     }
 }
 
-#[test]
-fn the_callers_cpr_weights_are_used() {
+#[test(DEFAULT_TARGETS)]
+fn the_callers_cpr_weights_are_used(target: Target) {
     let (matrix, b) = reservoir([10, 8, 5], 3);
-    for target in default_targets() {
-        let (mut solver, mut x) = (target.solver(|options| options.preconditioner = Preconditioner::Cpr), b.clone());
-        let mut iterations = |weights: [f64; 3]| {
-            let weights = weights.repeat(matrix.block_rows());
-            let report = solver.solve(System::new(matrix.view().unwrap()).cpr_weights(&weights), &b, &mut x).unwrap();
-            assert!(reduction(&matrix, &b, &x) <= 1.01e-6);
-            report.iterations
-        };
-        // The sum of the phases' equations is the true-IMPES combination here. Zeros leave only the smoother.
-        let (summed, negated, none) = (iterations([1.0; 3]), iterations([-4e60; 3]), iterations([0.0; 3]));
-        assert!((summed - negated).abs() <= 0.5 && 1.5 * summed < none, "{}: {summed}, {negated}, {none}", target.name);
-    }
+    let (mut solver, mut x) = (target.solver(|options| options.preconditioner = Preconditioner::Cpr), b.clone());
+    let mut iterations = |weights: [f64; 3]| {
+        let weights = weights.repeat(matrix.block_rows());
+        let report = solver.solve(System::new(matrix.view().unwrap()).cpr_weights(&weights), &b, &mut x).unwrap();
+        assert!(reduction(&matrix, &b, &x) <= 1.01e-6);
+        report.iterations
+    };
+    // The sum of the phases' equations is the true-IMPES combination here. Zeros leave only the smoother.
+    let (summed, negated, none) = (iterations([1.0; 3]), iterations([-4e60; 3]), iterations([0.0; 3]));
+    assert!((summed - negated).abs() <= 0.5 && 1.5 * summed < none, "{summed}, {negated}, {none}");
 }
 
 #[test]
@@ -215,7 +199,7 @@ fn auto_finds_a_pressure_that_the_first_step_hid() {
     let mut stored = matrix.clone();
     let largest = matrix.values.iter().fold(0.0, |a, b| b.max(a));
     stored.values.iter_mut().filter(|value| **value > 0.0).for_each(|diagonal| *diagonal += largest);
-    let mut solver = default_targets()[0].solver(|_| ());
+    let mut solver = CPU.solver(|_| ());
     let chosen =
         [&stored, &matrix, &matrix].map(|matrix| solve_checked(&mut solver, matrix, &b, "pressure").1.preconditioner);
     assert_eq!(chosen, [Preconditioner::Dilu, Preconditioner::Dilu, Preconditioner::Cpr]);
@@ -230,7 +214,7 @@ fn auto_leaves_a_slow_cpr_in_time() {
         let scale = 10f64.powf(4.0 * random.f64() - 2.0);
         matrix.values[ends[0] as usize * 9..ends[1] as usize * 9].iter_mut().chain(b).for_each(|value| *value *= scale);
     }
-    let mut solver = default_targets()[0].solver(|options| options.max_iterations = 150);
+    let mut solver = CPU.solver(|options| options.max_iterations = 150);
     let (_, report) = solve_checked(&mut solver, &matrix, &b, "scaled rows");
     assert_eq!((report.preconditioner, report.fallbacks.len()), (Preconditioner::Ilu0, 1));
 }

@@ -1,9 +1,8 @@
 //! Wells against the explicitly assembled operator.
 
-mod support;
-
 use krylith::{Ordering, OwnedMatrix, Phase, Preconditioner, SegmentMatrix, Solver, System, Well};
-use support::*;
+
+use crate::support::*;
 
 /// B ≠ C and D is unsymmetric. The segments form a random tree.
 struct RandomWell {
@@ -96,49 +95,39 @@ fn assert_matches_assembled(solver: &mut Solver, matrix: &OwnedMatrix, wells: &[
     assert!(distance(&x, &dense_solve(&operator, b)) < 1e-8 && report.fallbacks.is_empty(), "{case}: {report}");
 }
 
-#[test]
-fn wells_open_shut_and_change_under_one_analysis() {
-    for target in all_targets() {
-        let orderings = [Ordering::Tiles, Ordering::None, Ordering::Levels, Ordering::Colors];
-        for seed in 0..if target.gpu.is_some() { 4 } else { 24 } {
-            let mut random = fastrand::Rng::with_seed(seed as u64);
-            let matrix = random_matrix(&mut random, 14, if target.gpu.is_some() { 3 } else { seed % 6 + 1 });
-            let mut solver = target.solver(|options| {
-                (options.tolerance, options.ordering) = (1e-11, orderings[seed % 4]);
-                options.preconditioner = if seed % 4 == 0 { Preconditioner::Cpr } else { Preconditioner::Ilu0 };
-            });
-            // Fourteen cells make wells share cells, and a well meet one cell twice.
-            for shapes in [&[(1, 3)][..], &[], &[(1, 40), (7, 9), (1, 0), (1, 5)], &[(70, 6)], &[(1, 3)]] {
-                let wells: Vec<_> = shapes
-                    .iter()
-                    .map(|&(segments, perforations)| RandomWell::new(&mut random, &matrix, segments, perforations))
-                    .collect();
-                let b = random_values(&mut random, matrix.rows());
-                assert_matches_assembled(
-                    &mut solver,
-                    &matrix,
-                    &wells,
-                    &b,
-                    &format!("{}, seed {seed}, {shapes:?}", target.name),
-                );
-            }
-            assert_eq!(solver.statistics().milliseconds[&Phase::Analyse].count, 1);
+#[test(ALL_TARGETS)]
+fn wells_open_shut_and_change_under_one_analysis(target: Target) {
+    let orderings = [Ordering::Tiles, Ordering::None, Ordering::Levels, Ordering::Colors];
+    for seed in 0..if target.gpu().is_some() { 4 } else { 24 } {
+        let mut random = fastrand::Rng::with_seed(seed as u64);
+        let matrix = random_matrix(&mut random, 14, if target.gpu().is_some() { 3 } else { seed % 6 + 1 });
+        let mut solver = target.solver(|options| {
+            (options.tolerance, options.ordering) = (1e-11, orderings[seed % 4]);
+            options.preconditioner = if seed % 4 == 0 { Preconditioner::Cpr } else { Preconditioner::Ilu0 };
+        });
+        // Fourteen cells make wells share cells, and a well meet one cell twice.
+        for shapes in [&[(1, 3)][..], &[], &[(1, 40), (7, 9), (1, 0), (1, 5)], &[(70, 6)], &[(1, 3)]] {
+            let wells: Vec<_> = shapes
+                .iter()
+                .map(|&(segments, perforations)| RandomWell::new(&mut random, &matrix, segments, perforations))
+                .collect();
+            let b = random_values(&mut random, matrix.rows());
+            assert_matches_assembled(&mut solver, &matrix, &wells, &b, &format!("seed {seed}, {shapes:?}"));
         }
+        assert_eq!(solver.statistics().milliseconds[&Phase::Analyse].count, 1);
     }
 }
 
-#[test]
-fn a_well_through_all_cells_gives_ones() {
+#[test(ALL_TARGETS)]
+fn a_well_through_all_cells_gives_ones(target: Target) {
     let matrix = from_rows(3, (0..24).map(|cell| vec![(cell, vec![2.0, 0.0, 0.0, 0.0, 2.0, 0.0, 0.0, 0.0, 2.0])]));
     let blocks = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0].repeat(24);
     let (cells, d_inverse): (Vec<u32>, Vec<f64>) =
         ((0..24).collect(), (0..16).map(|at| f64::from(at % 5 == 0) / 24.0).collect());
-    for target in all_targets() {
-        let (wells, mut x) = ([Well::with_inverse(&cells, &blocks, &blocks, &d_inverse)], [0.0; 72]);
-        let mut solver = target.solver(|options| options.tolerance = 1e-13);
-        solver.solve(System::new(matrix.view().unwrap()).wells(&wells), &[1.0; 72], &mut x).unwrap();
-        assert!(distance(&x, &[1.0; 72]) < 1e-12, "{}", target.name);
-    }
+    let (wells, mut x) = ([Well::with_inverse(&cells, &blocks, &blocks, &d_inverse)], [0.0; 72]);
+    let mut solver = target.solver(|options| options.tolerance = 1e-13);
+    solver.solve(System::new(matrix.view().unwrap()).wells(&wells), &[1.0; 72], &mut x).unwrap();
+    assert!(distance(&x, &[1.0; 72]) < 1e-12);
 }
 
 #[test]
@@ -150,7 +139,7 @@ fn a_d_that_needs_pivoting_between_segments_is_solved() {
         let (b, c) = (random_values(&mut random, 4), random_values(&mut random, 4));
         let well = RandomWell { equations: 1, cells: vec![7, 2], segments: vec![0, 1], b, c, d, d_inverse: Vec::new() };
         assert_matches_assembled(
-            &mut default_targets()[0].solver(|options| options.tolerance = 1e-11),
+            &mut CPU.solver(|options| options.tolerance = 1e-11),
             &matrix,
             &[well],
             &[1.0; 20],
@@ -161,7 +150,7 @@ fn a_d_that_needs_pivoting_between_segments_is_solved() {
 
 #[test]
 fn a_bad_well_is_named_and_the_solver_stays_usable() {
-    let (matrix, mut solver) = (tridiagonal(3), default_targets()[0].solver(|_| ()));
+    let (matrix, mut solver) = (tridiagonal(3), CPU.solver(|_| ()));
     let (two, good) = ([1.0, 2.0], Well::standard(&[0], &[1.0], &[1.0], &[4.0]));
     let singular = SegmentMatrix::new(1, &[0, 2, 4], &[0, 1, 0, 1], &[1.0, 2.0, 2.0, 4.0]);
     let cases = [
@@ -188,8 +177,8 @@ fn a_bad_well_is_named_and_the_solver_stays_usable() {
 
 /// Wells at a fixed rate cancel their own large terms on the diagonal, but for the differences
 /// between their cells' pressures.
-#[test]
-fn cpr_copes_with_strong_rate_controlled_wells() {
+#[test([CPU, GPU])]
+fn cpr_copes_with_strong_rate_controlled_wells(target: Target) {
     let cells: Vec<Vec<u32>> = (0..4).map(|well| (5..35).map(|y| y * 40 + 4 + 10 * well).collect()).collect();
     let index = |cell: u32| if cells.iter().any(|well| well.contains(&cell)) { 100.0 } else { 0.0 };
     let row = |i: u32| {
@@ -202,18 +191,16 @@ fn cpr_copes_with_strong_rate_controlled_wells() {
     let wells: Vec<_> =
         cells.iter().map(|cells| Well::standard(cells, &[-100.0; 30], &[-100.0; 30], &[3000.0])).collect();
     let without_equations: Vec<_> = cells.iter().map(|cells| Well::standard(cells, &[], &[], &[])).collect();
-    for target in &default_targets()[..2] {
-        let iterations = |solver: &mut Solver, wells| {
-            solver.solve(System::new(matrix.view().unwrap()).wells(wells), &b, &mut b.clone()).unwrap().iterations
-        };
-        let known = iterations(&mut target.solver(|_| ()), &wells[..]);
-        let mut solver = target.solver(|_| ());
-        iterations(&mut solver, &without_equations);
-        assert_eq!(iterations(&mut solver, &wells[..]), known, "{}", target.name);
-        let mut solver = target.solver(|_| ());
-        iterations(&mut solver, &[]);
-        // The aggregates are found anew once the well has cost enough iterations.
-        let opened_later = [(); 5].map(|()| iterations(&mut solver, &wells[..]));
-        assert!(known <= 30.0 && opened_later[4] <= 30.0, "{}: {known} and {opened_later:?}", target.name);
-    }
+    let iterations = |solver: &mut Solver, wells| {
+        solver.solve(System::new(matrix.view().unwrap()).wells(wells), &b, &mut b.clone()).unwrap().iterations
+    };
+    let known = iterations(&mut target.solver(|_| ()), &wells[..]);
+    let mut solver = target.solver(|_| ());
+    iterations(&mut solver, &without_equations);
+    assert_eq!(iterations(&mut solver, &wells[..]), known);
+    let mut solver = target.solver(|_| ());
+    iterations(&mut solver, &[]);
+    // The aggregates are found anew once the well has cost enough iterations.
+    let opened_later = [(); 5].map(|()| iterations(&mut solver, &wells[..]));
+    assert!(known <= 30.0 && opened_later[4] <= 30.0, "{known} and {opened_later:?}");
 }

@@ -1,10 +1,12 @@
 //! The command's contract: files, JSON and exit statuses.
-#![cfg(feature = "cli")]
 
 use std::path::Path;
 use std::process::{Command, Output};
 
+use krylith::{Gpu, wgpu};
 use serde_json::Value;
+
+use crate::support::{CPU, GPU, Target};
 
 const T: &str = "%%MatrixMarket matrix coordinate real symmetric\n3 3 5\n1 1 4\n2 1 -1\n2 2 4\n3 2 -1\n3 3 4\n";
 const B: &str = "%%MatrixMarket matrix array real general\n3 1\n2\n4\n10\n";
@@ -33,20 +35,19 @@ fn assert_solution(path: &Path, expected: &[f64]) {
     assert!(x.len() == expected.len() && x.iter().zip(expected).all(|(x, e)| (x - e).abs() < 1e-5), "{x:?}");
 }
 
-#[test]
-fn solve_writes_the_solution_and_one_report() {
+#[test([CPU, GPU])]
+fn solve_writes_the_solution_and_one_report(target: Target) {
     let folder = folder();
-    for (words, expected) in
-        [("t.mm t-rhs.mm --backend gpu", [1.0, 2.0, 3.0]), ("t.mm --repeat 3 --block-size 3", [1.0; 3])]
-    {
-        let [report] = &reports(folder.path(), &format!("solve {words} -o x.npy"), 0)[..] else { panic!("one report") };
+    for (words, expected) in [("t.mm t-rhs.mm", [1.0, 2.0, 3.0]), ("t.mm --repeat 3 --block-size 3", [1.0; 3])] {
+        let words = format!("solve {words} --backend {} -o x.npy", target.options().backend);
+        let [report] = &reports(folder.path(), &words, 0)[..] else { panic!("one report") };
         assert_solution(&folder.path().join("x.npy"), &expected);
         assert!(
             report["status"] == "converged"
                 && report["converged"] == true
                 && report["reduction"].as_f64().unwrap() <= 1e-6
         );
-        assert_eq!(report["backend"], if words.contains("gpu") { "gpu" } else { "cpu" });
+        assert_eq!(report["backend"], target.name);
         assert!(["read", "open", "analyse", "step"].iter().all(|phase| report["ms"][phase].is_number()), "{report}");
         assert!(
             ["method", "preconditioner", "ordering", "precision"]
@@ -69,7 +70,7 @@ fn each_failure_has_its_exit_status() {
         ("solve t.mm -o nowhere/x.mm", 2, "the folder of"),
         ("solve t.mm --tolerance -1", 2, "the tolerance is -1"),
         ("solve t.mm --pressure-index 1", 2, "the pressure index is 1"),
-        ("solve t.mm --backend gpu --device no-such-card", 3, "no GPU matches"),
+        ("solve t.mm --backend gpu --device no-such-card", 3, "no device"),
     ] {
         let output = krylith(folder.path(), words);
         let message = String::from_utf8_lossy(&output.stderr);
@@ -132,14 +133,10 @@ fn replay_analyses_once_and_writes_its_tables() {
 }
 
 #[test]
-fn each_level_of_logging_adds_its_lines() {
+fn each_level_of_logging_adds_its_lines(gpu: &Gpu) {
     let folder = folder();
     let marks = ["ms (bicgstab", "iteration    0.5:", " ms, upload", "GB/s"];
-    let timestamps = pollster::block_on(krylith::Gpu::open(None))
-        .unwrap()
-        .device()
-        .features()
-        .contains(krylith::wgpu::Features::TIMESTAMP_QUERY);
+    let timestamps = gpu.device().features().contains(wgpu::Features::TIMESTAMP_QUERY);
     for level in 0..=4 {
         let output = krylith(folder.path(), &format!("solve t.mm --backend gpu --json{}", " -v".repeat(level)));
         let log = String::from_utf8_lossy(&output.stderr);
@@ -149,10 +146,17 @@ fn each_level_of_logging_adds_its_lines() {
 }
 
 #[test]
-fn demo_and_devices_need_no_files() {
+fn the_demo_needs_no_files_and_leaves_a_small_field_to_the_cpu() {
+    let report = &reports(Path::new("."), "demo --cells 10x10x5", 0)[0];
+    assert!(report["preconditioner"] == "cpr" && report["backend"] == "cpu", "{report}");
+}
+
+#[test]
+fn devices_lists_what_the_device_option_takes(_: &Gpu) {
     let here = Path::new(".");
-    assert_eq!(reports(here, "demo --cells 10x10x5", 0)[0]["preconditioner"], "cpr");
     let first = &reports(here, "devices", 0)[0]["gpus"][0];
     assert!(first["f64"].is_boolean() && first["max_binding_bytes"].as_u64().unwrap() >= 1 << 27);
     assert_eq!(reports(here, "demo --cells 2x2x2 --block-size 1 --device 0", 0)[0]["device"], first["name"]);
+    let refused = krylith(here, "demo --cells 2x2x2 --backend gpu --device no-such-card");
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("no GPU matches"));
 }

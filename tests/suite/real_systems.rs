@@ -1,0 +1,88 @@
+//! Jacobians from OPM Flow, with Dune's iteration counts. They have a licence of their own, so they
+//! lie beside the repository.
+
+use std::path::Path;
+
+use krylith::{Ordering, OwnedMatrix, Preconditioner, io};
+
+use crate::support::*;
+
+struct Case {
+    name: String,
+    matrix: OwnedMatrix,
+    rhs: Vec<f64>,
+    /// Tolerance and iterations.
+    dune: Vec<(f64, f64)>,
+}
+
+/// A software driver takes too long over the larger systems.
+fn cases(target: Target) -> Vec<Case> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data");
+    let reference: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(folder.join("reference.json")).unwrap()).unwrap();
+    let is_slow = target.is_software();
+    let systems = reference["systems"].as_object().unwrap().iter();
+    let cases = systems
+        .filter(|(name, system)| !is_slow || (system["block_rows"].as_u64() < Some(1000) && !name.contains('/')))
+        .map(|(name, system)| Case {
+            name: name.clone(),
+            matrix: io::read_matrix(folder.join(system["matrix"].as_str().unwrap()), None).unwrap(),
+            rhs: io::read_vector(folder.join(system["rhs"].as_str().unwrap())).unwrap(),
+            dune: system["dune"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|run| (run["tol"].as_f64().unwrap(), run["iterations"].as_f64().unwrap()))
+                .collect(),
+        });
+    cases.collect()
+}
+
+fn iterations(target: Target, case: &Case, tolerance: f64, preconditioner: Preconditioner, ordering: Ordering) -> f64 {
+    let mut solver = target.solver(|options| {
+        (options.tolerance, options.preconditioner, options.ordering) = (tolerance, preconditioner, ordering)
+    });
+    let (_, report) = solve_checked(&mut solver, &case.matrix, &case.rhs, &case.name);
+    assert!(report.fallbacks.is_empty(), "{}: {report:?}", case.name);
+    report.iterations
+}
+
+#[test(DEFAULT_TARGETS)]
+#[ignore = "needs the systems in ../shared/data"]
+fn the_default_reaches_each_tolerance_in_few_iterations(target: Target) {
+    for case in cases(target) {
+        for &(tolerance, dune) in &case.dune {
+            let found = iterations(target, &case, tolerance, Preconditioner::Auto, Ordering::Auto);
+            let most = if case.name.starts_with("norne") { 12.0 } else { 1.5 * dune + 2.0 };
+            assert!(found <= most, "{} at {tolerance}: {found}, and Dune {dune}", case.name);
+        }
+        iterations(target, &case, 1e-10, Preconditioner::Auto, Ordering::Auto);
+    }
+}
+
+#[test([CPU_DOUBLE, GPU_DOUBLE])]
+#[ignore = "needs the systems in ../shared/data"]
+fn natural_ilu0_in_f64_takes_dunes_iterations(target: Target) {
+    for case in cases(target) {
+        for &(tolerance, dune) in &case.dune {
+            let found = iterations(target, &case, tolerance, Preconditioner::Ilu0, Ordering::Levels).floor();
+            assert!(
+                (found - dune).abs() <= (0.15 * dune).max(1.0),
+                "{} at {tolerance}: {found}, and Dune {dune}",
+                case.name
+            );
+        }
+    }
+}
+
+#[test([CPU, GPU])]
+#[ignore = "needs the systems in ../shared/data"]
+fn dilu_and_chow_patel_converge_on_every_system(target: Target) {
+    for case in cases(target) {
+        for &(tolerance, dune) in &case.dune {
+            let found = iterations(target, &case, tolerance, Preconditioner::Dilu, Ordering::Auto);
+            assert!(found <= 1.5 * dune + 2.0, "{} at {tolerance}: {found}, and Dune {dune}", case.name);
+        }
+        iterations(target, &case, 1e-6, Preconditioner::ChowPatel, Ordering::Auto);
+    }
+}
