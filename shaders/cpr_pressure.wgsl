@@ -70,8 +70,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         if first + thread < params.rows {
             let cell = params.first_row + first + thread;
             var diagonal = structure[first + thread];
-            for (var entry = diagonal; entry < structure[first + thread + 1u]; entry++) {
-                diagonal += u32(column_of(entry) < cell);
+            for (var left = structure[first + thread + 1u] - diagonal; left > 1u; left -= left / 2u) {
+                diagonal += select(0u, left / 2u, column_of(diagonal + left / 2u) <= cell);
             }
             found_weights[thread] = weights(cell, load_block(diagonal));
         }

@@ -21,7 +21,7 @@ struct Stage {
     x: u32,
     coarse_x: u32,
     out: u32,
-    // The workgroups; or when probing, the stages in the list.
+    // The workgroups. When probing, `start` and `end` are stages in the list.
     count: u32,
     // From one unit vector's part of `work` to the next.
     probe_stride: u32,
@@ -153,7 +153,7 @@ fn take_rows(stage: Stage, kind: u32, first: u32, thread: u32, unit_row: u32) {
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
     if KIND == UNIT_VECTOR {
         let own = group.x * params.stage.probe_stride;
-        for (var index = 0u; index < params.stage.count; index++) {
+        for (var index = params.stage.start; index < params.stage.end; index++) {
             var stage = probe_stages[index];
             stage.rhs += own;
             stage.x += own;

@@ -32,8 +32,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
             var sum = Wide(0);
             let column = thread % B * B + params.pressure;
             let row_end = offsets[row + 1u];
-            for (var entry = offsets[row]; entry < row_end; entry += 4u) {
-                for (var k = 0u; k < 4u; k++) { // unrolled
+            for (var entry = offsets[row]; entry < row_end; entry += 8u) {
+                for (var k = 0u; k < 8u; k++) { // unrolled
                     sum += select(Wide(0), exact[min(entry + k, row_end - 1u) * B * B + column], entry + k < row_end);
                 }
             }

@@ -7,6 +7,8 @@ struct Params {
     sums: u32,
     // The scalar that PROJECT writes.
     index: u32,
+    // That of an f32. Given a constant, a compiler with fast math would take every number for finite.
+    exponent_mask: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -24,9 +26,8 @@ var<private> best_step: u32;
 var<private> before: array<Wide, BETA>;
 
 fn is_finite(value: Wide) -> bool {
-    // Fast-math compilers, which only f32 meets, drop comparisons that are meant to catch a NaN.
     if WIDE_BYTES == 4u {
-        return (bitcast<u32>(f32(value)) & 0x7f800000u) != 0x7f800000u;
+        return (bitcast<u32>(f32(value)) & params.exponent_mask) != params.exponent_mask;
     }
     return abs(value) <= WIDE_MAX;
 }
@@ -170,11 +171,8 @@ fn main(@builtin(local_invocation_index) thread: u32) {
         case PHASE_ROTATE: {
             rotate(sqrt(sum.x));
         }
-        case PHASE_COMBINE: {
+        case PHASE_COMBINE, default: {
             combine();
-        }
-        case PHASE_TRUE_NORM, default: {
-            state.scalars[NORM] = sqrt(sum.x);
         }
     }
 }

@@ -1,5 +1,4 @@
-// y = (A − Σ CᵀD⁻¹B) x over one segment of rows, with the sums w·y and y·y. With RESIDUAL, y is w
-// minus that product.
+// y = (A − Σ CᵀD⁻¹B) x over one segment of rows, with the sums w·y and y·y.
 //
 // The blocks lie as the caller gave them. LANES threads share a row, so that neighbours read
 // neighbouring memory and a long row holds nobody up. The unknown PRESSURE, if below B, is taken in
@@ -93,14 +92,12 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
             for (var other = 0u; other < LANES; other++) { // unrolled
                 value += shares[(thread - lane + other) * B + r];
             }
-            y[first + r] = select(value, weight[k] - value, RESIDUAL == 1u);
+            y[first + r] = value;
             sum += value * vec2(weight[k], value);
         }
     }
-    if RESIDUAL == 0u {
-        let total = group_sum(thread, sum);
-        if thread == 0u {
-            sums[params.first_sum + group.x] = vec2<Wide>(total);
-        }
+    let total = group_sum(thread, sum);
+    if thread == 0u {
+        sums[params.first_sum + group.x] = vec2<Wide>(total);
     }
 }

@@ -5,6 +5,10 @@
 
 struct Params {
     first_well: u32,
+    // Phase 0 gathers, each level of the solve is one, and the last scatters.
+    first_phase: u32,
+    end_phase: u32,
+    last_phase: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -84,7 +88,7 @@ fn gather(well: Well, thread: u32) {
 fn solve(well: Well, thread: u32) {
     let size = well.equations;
     let link_values = well.first_value + 2u * well.perforations * size * B;
-    for (var level = 0u; level < well.levels; level++) {
+    for (var level = max(params.first_phase, 1u) - 1u; level < min(well.levels, params.end_phase - 1u); level++) {
         let first = words[well.level_list + level];
         let tasks = (words[well.level_list + level + 1u] - first) / 4u;
         for (var item = thread; item < tasks * size; item += GROUP) {
@@ -119,8 +123,12 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     }
     let h = (params.first_well + group.x) * HEADER;
     let well = Well(words[h], words[h + 1u], words[h + 2u], words[h + 3u], words[h + 4u], words[h + 5u], words[h + 6u], words[h + 7u]);
-    gather(well, thread);
-    storageBarrier();
+    if params.first_phase == 0u {
+        gather(well, thread);
+        storageBarrier();
+    }
     solve(well, thread);
-    scatter(well, thread);
+    if params.end_phase > params.last_phase {
+        scatter(well, thread);
+    }
 }

@@ -11,7 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The tolerance was not met. The solution array holds the best finite iterate.
-    #[error("not converged: {} after {} iterations, at a reduction of {:.3e}", .0.status, .0.iterations, .0.reduction)]
+    #[error("not converged: {} after {} iterations, at a reduction of {:.3e} ({:.3e} with equilibrated rows)", .0.status, .0.iterations, .0.reduction, .0.equilibrated_reduction)]
     NotConverged(Box<Report>),
     /// The system or the options are not valid. The solution array is unchanged.
     #[error(transparent)]

@@ -54,6 +54,7 @@ mod preconditioner;
 mod process;
 mod simd;
 mod solver;
+mod verdict;
 mod workers;
 
 #[cfg(all(feature = "fpga", not(target_family = "wasm")))]

@@ -5,6 +5,7 @@ use super::{Backend, DeviceResult, Exchange, Goal, Observer, Pass, PressureUse, 
 use crate::matrix::rounding::unit_scale;
 use crate::method::{Krylov, Operators};
 use crate::preconditioner::{Built, Plans};
+use crate::verdict::{Residual, Squares};
 use crate::{Precision, Preconditioner, Result};
 
 pub(crate) struct Iterative<K: Exchange> {
@@ -48,7 +49,7 @@ impl<K: Exchange> Iterative<K> {
         })
     }
 
-    fn first_state(&self, step: &Step, goal: Goal) -> (State, f64) {
+    fn first_state(&self, goal: Goal) -> (State, f64) {
         let scale = unit_scale(goal.norm);
         let steps = |halves: u32| halves / self.method.halves_in_a_step();
         let control = Control {
@@ -64,7 +65,6 @@ impl<K: Exchange> Iterative<K> {
         first.scalars[state::EPSILON] = self.kernels.epsilon();
         first.scalars[state::RESIDUAL_SCALE] = scale;
         first.scalars[state::SOLUTION_SCALE] = self.matrix_scale / scale;
-        first.scalars[state::NORM_SCALE] = unit_scale(step.rhs_norm);
         (first, scale)
     }
 }
@@ -97,25 +97,31 @@ impl<K: Exchange> Backend for Iterative<K> {
         })
     }
 
-    fn begin<'a>(&'a mut self, step: &'a Step<'a>, guess: Option<&'a [f64]>) -> Task<'a, f64> {
+    fn begin<'a>(&'a mut self, step: &'a Step<'a>, guess: Option<&'a [f64]>) -> Task<'a, Option<Squares>> {
         Box::pin(self.kernels.begin(&mut self.matrix, step, guess))
     }
 
-    fn pass<'a>(&'a mut self, step: &'a Step<'a>, goal: Goal, observer: &'a mut Observer<'a>) -> Task<'a, Pass> {
+    fn pass<'a>(
+        &'a mut self,
+        step: &'a Step<'a>,
+        residual: Residual<'a>,
+        goal: Goal,
+        observer: &'a mut Observer<'a>,
+    ) -> Task<'a, Pass> {
         Box::pin(async move {
-            let (first, scale) = self.first_state(step, goal);
+            let (first, scale) = self.first_state(goal);
             let halves_in_a_step = self.method.halves_in_a_step();
-            self.kernels.start_pass(step, &first, self.method.residual()).await?;
+            self.kernels.start_pass(&mut self.matrix, step, residual, &first, self.method.residual()).await?;
             let mut operators = Operators { matrix: &mut self.matrix, preconditioner: &mut self.preconditioner };
             let mut observer = |steps, norm| observer(steps * halves_in_a_step, norm / scale);
             let end = self.method.run(&mut self.kernels, &mut operators, first, &mut observer, step.viewer).await?;
-            let norm = self.kernels.end_pass(&mut self.matrix, step, end.use_saved).await?;
-            Ok(Pass { halves: end.steps * halves_in_a_step, stop: end.stop, norm })
+            let squares = self.kernels.end_pass(&mut self.matrix, step, end.use_saved).await?;
+            Ok(Pass { halves: end.steps * halves_in_a_step, stop: end.stop, squares })
         })
     }
 
-    fn fetch(&mut self, x: &mut [f64]) -> DeviceResult<()> {
-        self.kernels.fetch(x)
+    fn with_iterate(&self, read: &mut dyn FnMut(&[f64])) -> DeviceResult<()> {
+        self.kernels.with_iterate(read)
     }
 
     fn precondition<'a>(&'a mut self, r: &'a [f64], z: &'a mut [f64]) -> Task<'a, ()> {
@@ -126,14 +132,15 @@ impl<K: Exchange> Backend for Iterative<K> {
                 return Ok(());
             }
             let k = &mut self.kernels;
-            // A failed allocation shows only later, so the vector is kept only once it has worked.
-            let mut preconditioned = self.preconditioned.take().map_or_else(|| k.vector(r.len()), Ok)?;
+            let preconditioned = match &mut self.preconditioned {
+                Some(vector) => vector,
+                none => none.insert(k.vector(r.len())?),
+            };
             let scale = unit_scale(r.iter().fold(0.0, |largest, value| value.abs().max(largest)));
             k.resume();
             k.load_vector(self.method.residual(), r, scale).await?;
-            self.preconditioner.apply(k, &mut self.matrix, self.method.residual(), &mut preconditioned);
-            k.read_vector(&preconditioned, z, self.factorised_scale / scale).await?;
-            self.preconditioned = Some(preconditioned);
+            self.preconditioner.apply(k, &mut self.matrix, self.method.residual(), preconditioned);
+            k.read_vector(preconditioned, z, self.factorised_scale / scale).await?;
             Ok(())
         })
     }

@@ -10,6 +10,7 @@ use crate::matrix::wells::WellSet;
 use crate::matrix::{Pattern, Values};
 use crate::plan::{FactorPlan, Hierarchy, TileShape};
 use crate::preconditioner::multigrid::Cycle;
+use crate::verdict::{Residual, Squares};
 
 /// A call only queues its work, and does nothing once the state's stop flag is set. Errors show at
 /// the next call of [`Exchange`] that waits. "Sums" are left for the next [`Kernels::scalars`].
@@ -132,17 +133,19 @@ pub(crate) trait Exchange: Kernels {
     /// Starts the queued work.
     fn stamp(&mut self) -> DeviceResult<Stamp>;
 
-    /// Sets the iterate, and returns its true residual norm.
+    /// Sets the iterate.
     fn begin(
         &mut self,
         a: &mut Self::Matrix,
         step: &Step,
         guess: Option<&[f64]>,
-    ) -> impl Future<Output = DeviceResult<f64>> + WasmNotSend;
+    ) -> impl Future<Output = DeviceResult<Option<Squares>>> + WasmNotSend;
     /// Sets the state, and `r` to the true residual times its scale.
     fn start_pass(
         &mut self,
+        a: &mut Self::Matrix,
         step: &Step,
+        residual: Residual,
         state: &State,
         r: &mut Self::Vector,
     ) -> impl Future<Output = DeviceResult<()>> + WasmNotSend;
@@ -152,12 +155,12 @@ pub(crate) trait Exchange: Kernels {
     fn next_state(&mut self) -> impl Future<Output = DeviceResult<State>> + WasmNotSend;
     /// The iterate in the middle of a pass, for which no state may be on its way.
     fn read_iterate(&mut self) -> impl Future<Output = DeviceResult<Vec<f64>>> + WasmNotSend;
-    /// Returns the true residual norm, after going back to the saved iterate if asked to.
+    /// Goes back to the saved iterate if asked to.
     fn end_pass(
         &mut self,
         a: &mut Self::Matrix,
         step: &Step,
         use_saved: bool,
-    ) -> impl Future<Output = DeviceResult<f64>> + WasmNotSend;
-    fn fetch(&mut self, x: &mut [f64]) -> DeviceResult<()>;
+    ) -> impl Future<Output = DeviceResult<Option<Squares>>> + WasmNotSend;
+    fn with_iterate(&self, read: &mut dyn FnMut(&[f64])) -> DeviceResult<()>;
 }

@@ -4,7 +4,7 @@ pub(crate) mod cpu;
 #[cfg_attr(any(target_family = "wasm", not(feature = "fpga")), path = "fpga/absent.rs")]
 pub(crate) mod fpga;
 pub(crate) mod gpu;
-mod host_iterate;
+pub(crate) mod host_iterate;
 mod iterative;
 mod kernels;
 pub(crate) mod state;
@@ -18,6 +18,7 @@ use web_time::Instant;
 
 use crate::matrix::Values;
 use crate::matrix::wells::WellSet;
+use crate::verdict::{Residual, Squares};
 use crate::workers::Workers;
 use crate::{DeviceError, Method, Ordering, Precision, Preconditioner, Times, Viewer};
 
@@ -95,8 +96,8 @@ pub(crate) struct Goal {
 pub(crate) struct Pass {
     pub halves: u32,
     pub stop: state::Stop,
-    /// The true residual norm of the new iterate.
-    pub norm: f64,
+    /// Of the new iterate's true residual, if the device has summed them.
+    pub squares: Option<Squares>,
 }
 
 /// What only the back end knows about its work.
@@ -119,11 +120,18 @@ pub(crate) trait Backend: wgpu::WasmNotSend {
     }
     /// Builds the preconditioner from what was loaded.
     fn factorise<'a>(&'a mut self, step: &'a Step<'a>, pressure_use: PressureUse) -> Task<'a, Stamp>;
-    /// Takes over the right-hand side and the first iterate, and returns the true residual norm.
-    fn begin<'a>(&'a mut self, step: &'a Step<'a>, guess: Option<&'a [f64]>) -> Task<'a, f64>;
-    fn pass<'a>(&'a mut self, step: &'a Step<'a>, goal: Goal, observer: &'a mut Observer<'a>) -> Task<'a, Pass>;
-    /// Writes the iterate of the last pass.
-    fn fetch(&mut self, x: &mut [f64]) -> DeviceResult<()>;
+    /// Takes over the right-hand side and the first iterate. It may sum the squares of a guess's residual.
+    fn begin<'a>(&'a mut self, step: &'a Step<'a>, guess: Option<&'a [f64]>) -> Task<'a, Option<Squares>>;
+    /// Improves the iterate, whose true residual is `residual`.
+    fn pass<'a>(
+        &'a mut self,
+        step: &'a Step<'a>,
+        residual: Residual<'a>,
+        goal: Goal,
+        observer: &'a mut Observer<'a>,
+    ) -> Task<'a, Pass>;
+    /// Shows the iterate of the last pass.
+    fn with_iterate(&self, read: &mut dyn FnMut(&[f64])) -> DeviceResult<()>;
     /// z = M⁻¹ r, with the preconditioner that was built last.
     fn precondition<'a>(&'a mut self, _r: &'a [f64], _z: &'a mut [f64]) -> Task<'a, ()> {
         Box::pin(async { Err(DeviceError::Unsupported("applying the preconditioner alone".into())) })

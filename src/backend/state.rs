@@ -25,8 +25,6 @@ named! {
     RESIDUAL_SCALE = 6;
     /// From the method's units back to the caller's.
     SOLUTION_SCALE = 7;
-    /// One over the norm of the right-hand side, roughly, so that no square overflows.
-    NORM_SCALE = 8;
     RHO = 9;
     ALPHA = 10;
     OMEGA = 11;
@@ -92,8 +90,6 @@ pub(crate) enum Phase {
     Rotate,
     /// Back substitution over the steps taken.
     Combine,
-    /// After the squares of the true residual.
-    TrueNorm,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]

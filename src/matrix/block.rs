@@ -101,6 +101,23 @@ impl<T: Real, const B: usize, I: Isa> Column<T, B, I> {
     }
 
     #[inline(always)]
+    pub fn abs(self) -> Self {
+        Self([self.0[0].abs(), self.0[1].abs()])
+    }
+
+    #[inline(always)]
+    pub fn larger(self, other: Self) -> Self {
+        Self([self.0[0].larger(other.0[0]), self.0[1].larger(other.0[1])])
+    }
+
+    #[inline(always)]
+    pub fn lanes(self) -> [T; B] {
+        let mut lanes = [T::ZERO; B];
+        self.store(&mut lanes);
+        lanes
+    }
+
+    #[inline(always)]
     pub fn plus_product(self, a: Self, b: Self) -> Self {
         Self([self.0[0].plus_product(a.0[0], b.0[0]), self.0[1].plus_product(a.0[1], b.0[1])])
     }

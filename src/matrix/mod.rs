@@ -1,10 +1,11 @@
 //! The caller's matrices and wells. They are validated here, once; inner code trusts the types.
 
 pub(crate) mod block;
+pub(crate) mod compensated;
 mod indices;
+pub(crate) mod norm;
 mod owned;
 mod pattern;
-pub(crate) mod residual;
 pub(crate) mod rounding;
 mod structure;
 mod values;

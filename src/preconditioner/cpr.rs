@@ -7,7 +7,7 @@ use super::ilu::Ilu;
 use super::multigrid::Cycle;
 use crate::backend::state::{MINUS_ONE, ONE, ZERO};
 use crate::backend::{DeviceResult, Exchange, Kernels, Step};
-use crate::matrix::residual::norm;
+use crate::matrix::norm::norm;
 use crate::matrix::rounding::unit_scale;
 use crate::plan::Hierarchy;
 

@@ -86,6 +86,8 @@ quad! {
     plus(self, other: Self) -> Self = _mm_add_ps(self, other);
     minus(self, other: Self) -> Self = _mm_sub_ps(self, other);
     times(self, other: Self) -> Self = _mm_mul_ps(self, other);
+    abs(self) -> Self = _mm_andnot_ps(_mm_set1_ps(-0.0), self);
+    larger(self, other: Self) -> Self = _mm_max_ps(self, other);
     plus_product(self, a: Self, b: Self) -> Self = _mm_fmadd_ps(a, b, self);
 }
 
@@ -100,5 +102,7 @@ quad! {
     plus(self, other: Self) -> Self = _mm256_add_pd(self, other);
     minus(self, other: Self) -> Self = _mm256_sub_pd(self, other);
     times(self, other: Self) -> Self = _mm256_mul_pd(self, other);
+    abs(self) -> Self = _mm256_andnot_pd(_mm256_set1_pd(-0.0), self);
+    larger(self, other: Self) -> Self = _mm256_max_pd(self, other);
     plus_product(self, a: Self, b: Self) -> Self = _mm256_fmadd_pd(a, b, self);
 }

@@ -20,6 +20,9 @@ pub(crate) trait Quad<T>: Copy {
     fn plus(self, other: Self) -> Self;
     fn minus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
+    fn abs(self) -> Self;
+    /// Either one, where a lane is NaN.
+    fn larger(self, other: Self) -> Self;
     /// self + a b.
     fn plus_product(self, a: Self, b: Self) -> Self;
 }

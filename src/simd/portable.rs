@@ -61,6 +61,14 @@ impl<T: Real> Quad<T> for [T; 4] {
         from_fn(|lane| self[lane] * other[lane])
     }
     #[inline(always)]
+    fn abs(self) -> Self {
+        from_fn(|lane| self[lane].abs())
+    }
+    #[inline(always)]
+    fn larger(self, other: Self) -> Self {
+        from_fn(|lane| if self[lane] > other[lane] { self[lane] } else { other[lane] })
+    }
+    #[inline(always)]
     fn plus_product(self, a: Self, b: Self) -> Self {
         self.plus(a.times(b))
     }

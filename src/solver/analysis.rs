@@ -14,6 +14,8 @@ pub(super) struct Analysis {
     pub preconditioner_matrix: Option<Structure>,
     /// Room for each matrix's values, where they cannot be used in place.
     pub spare: [Mutex<Vec<f64>>; 2],
+    /// Room for the true residual.
+    pub residual: Vec<f64>,
     /// Made at the first step that iterates.
     pub choice: Option<Choice>,
     pub backends: Backends,
@@ -28,6 +30,7 @@ impl Analysis {
                 .map(|matrix| Structure::analyse(&matrix, workers))
                 .transpose()?,
             spare: Default::default(),
+            residual: Vec::new(),
             choice: None,
             backends: Backends::default(),
         })

@@ -164,8 +164,8 @@ impl Backends {
         let pressure_use = if has_new_wells { PressureUse::WithNewWells } else { PressureUse::AsPlanned };
         let status = ready.iterate(run, step, refinement, Some(pressure_use), u32::MAX, times).await?;
         let is_plain = allowance.is_none() && !run.is_rescue && refinement.halves > 0;
-        if let (Status::Converged, true, Some(first_norm)) = (status, is_plain, refinement.first_norm) {
-            ready.drift.record(refinement.halves, (first_norm / refinement.norm).log10(), has_new_wells);
+        if let (Status::Converged, true, Some(first)) = (status, is_plain, refinement.first_reduction) {
+            ready.drift.record(refinement.halves, (first / refinement.reductions.plain).log10(), has_new_wells);
             ready.shortcut.cpr_took(refinement.halves);
         } else if status == Status::Stalled && ready.drift.is_aged() {
             ready.drift.record_other(refinement.halves);

@@ -147,7 +147,8 @@ impl Solver {
         InputError::check_length("the vector to precondition", matrix.pattern.unknowns(), r.len())?;
         InputError::check_length("the preconditioned vector", r.len(), z.len())?;
         InputError::check_finite(r, |row| crate::Place::RightHandSide { row })?;
-        Ok(workers.drive(|| pollster::block_on(backend.precondition(r, z)))?)
+        let outcome = workers.drive(|| pollster::block_on(backend.precondition(r, z)));
+        Ok(outcome.inspect_err(|_| backends.forget_gpu())?)
     }
 
     /// The options in force.

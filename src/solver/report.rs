@@ -44,8 +44,12 @@ pub struct Report {
     pub converged: bool,
     /// Over all restarts and refinement passes, in steps of 0.5 for BiCGStab.
     pub iterations: f64,
-    /// ‖b − Ax‖₂ / ‖b‖₂, recomputed in `f64` from the caller's matrix and wells.
+    /// ‖b − Ax‖₂ / ‖b‖₂, recomputed from the caller's matrix and wells. It is right to a factor of
+    /// two however much cancels.
     pub reduction: f64,
+    /// The same with each row divided by its largest entry. It is at most 100 times the tolerance and
+    /// at most 0.1 in a converged solve, unless the tolerance itself is larger.
+    pub equilibrated_reduction: f64,
     /// The mean factor by which an iteration cut the residual.
     pub convergence_rate: f64,
     /// Where the solve ended. This and the following choices are never `Auto`.

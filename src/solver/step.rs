@@ -15,9 +15,10 @@ use crate::backend::Task;
 use crate::backend::gpu::Output;
 use crate::logging::{ITERATION, PHASE, SOLVE};
 use crate::matrix::Values;
-use crate::matrix::residual::norm;
+use crate::matrix::norm::norm;
 use crate::matrix::wells::WellSet;
 use crate::method::refinement::{Effort, Refinement};
+use crate::verdict::{Criterion, Verifier};
 use crate::workers::Workers;
 use crate::{
     BackendKind, DeviceError, Error, Gpu, InputError, Method, Options, Phase, Place, Preconditioner, Progress, Report,
@@ -58,7 +59,7 @@ impl Solver {
                 analysis
             }
         };
-        let Analysis { matrix, preconditioner_matrix, spare, choice, backends } = analysis;
+        let Analysis { matrix, preconditioner_matrix, spare, residual, choice, backends } = analysis;
         let matrix = Values::new(matrix, &system.matrix, workers, &spare[0]);
         let other = preconditioner_matrix.as_ref().zip(system.preconditioner_matrix.as_ref());
         let other = other.map(|(structure, matrix)| Values::new(structure, matrix, workers, &spare[1]));
@@ -80,16 +81,17 @@ impl Solver {
         times.add(Phase::Check, start.elapsed().saturating_sub(times.get(Phase::Analyse)));
 
         let mut history = Vec::new();
-        let mut listener = |halves: u32, norm: f64| {
-            let progress = Progress { iterations: f64::from(halves) / 2.0, reduction: norm / rhs_norm };
+        let mut listener = |halves: u32, reduction: f64| {
+            let progress = Progress { iterations: f64::from(halves) / 2.0, reduction };
             log::debug!(target: ITERATION, "iteration {:>6.1}: {:.3e}", progress.iterations, progress.reduction);
             history.push(progress);
             system.monitor.is_none_or(|monitor| monitor(progress).is_continue())
         };
         let options = &self.options;
-        let target = (options.tolerance * rhs_norm).max(options.absolute_tolerance);
+        let criterion = Criterion::new(options.tolerance, options.absolute_tolerance, rhs_norm);
+        let verifier = Verifier::new(criterion, &matrix, wells, (rhs, rhs_norm), workers, residual);
         let halves = (options.min_iterations.saturating_mul(2), options.max_iterations.saturating_mul(2));
-        let mut refinement = Refinement::new(x, system.from_guess && rhs_norm > 0.0, target, halves, &mut listener);
+        let mut refinement = Refinement::new(x, system.from_guess && rhs_norm > 0.0, verifier, halves, &mut listener);
         let mut on_fpga = FpgaAttempt::new(options, &mut self.fpga);
         let fpga_end = on_fpga.run(&step, backends, reuse, &mut refinement, &mut times).await?;
         let mut attempts = Attempts {
@@ -115,21 +117,21 @@ impl Solver {
         };
         let fallbacks = attempts.fallbacks;
 
-        let (first_norm, last_norm) = (refinement.first_norm.unwrap_or(0.0), refinement.norm);
+        let (first, last) = (refinement.first_reduction.unwrap_or(0.0), refinement.reductions);
         let iterations = f64::from(refinement.halves) / 2.0;
         refinement.best();
         if let Some(output) = output {
             output.write(x).await?;
         }
-        let relative = |norm: f64| if rhs_norm > 0.0 { norm / rhs_norm } else { 0.0 };
-        history.insert(0, Progress { iterations: 0.0, reduction: relative(first_norm) });
+        history.insert(0, Progress { iterations: 0.0, reduction: first });
         times.add(Phase::Step, start.elapsed().saturating_sub(times.get(Phase::Open) + times.get(Phase::Analyse)));
         let report = Report {
             status,
             converged: status == Status::Converged,
             iterations,
-            reduction: relative(last_norm),
-            convergence_rate: if iterations > 0.0 { (last_norm / first_norm).powf(1.0 / iterations) } else { 0.0 },
+            reduction: last.plain,
+            equilibrated_reduction: last.equilibrated,
+            convergence_rate: if iterations > 0.0 { (last.plain / first).powf(1.0 / iterations) } else { 0.0 },
             backend,
             device,
             method: recipe.method,
@@ -198,11 +200,10 @@ impl Attempts<'_> {
         let check_matrix = || step.matrix.check_finite(|row, column| Place::Matrix { row, column });
         if step.rhs_norm == 0.0 {
             check_matrix()?;
-            refinement.norm = 0.0;
             return Ok((Status::Converged, Choice::new(step.matrix).attempts(options, step.matrix, None)?[0], None));
         }
-        let values = step.matrix.pattern.columns.len() * step.matrix.pattern.area();
-        let mut gpu = match self.placement.choose(options, values, step.workers.count(), self.times).await {
+        let mut gpu = match self.placement.choose(options, step.matrix.pattern, step.workers.count(), self.times).await
+        {
             Err(cause) if options.device.is_none() => self.leave_gpu(cause).map(|()| None)?,
             chosen => chosen?,
         };

@@ -218,3 +218,19 @@ fn auto_leaves_a_slow_cpr_in_time() {
     let (_, report) = solve_checked(&mut solver, &matrix, &b, "scaled rows");
     assert_eq!((report.preconditioner, report.fallbacks.len()), (Preconditioner::Ilu0, 1));
 }
+
+/// One thread takes more of its updates than Mesa's software driver allows loop turns.
+#[test(DEFAULT_TARGETS)]
+fn ilu0_is_exact_on_a_dense_matrix(target: Target) {
+    let mut random = fastrand::Rng::with_seed(1);
+    for rows in [150, 400] {
+        let entry = |i, j, value: f64| (j, vec![value + if i == j { f64::from(rows) } else { 0.0 }]);
+        let matrix = from_rows(1, (0..rows).map(|i| (0..rows).map(|j| entry(i, j, random.f64())).collect()));
+        let mut solver = target.solver(|options| {
+            choose(Method::Bicgstab, Preconditioner::Ilu0, Ordering::Levels)(options);
+            options.tolerance = 1e-5;
+        });
+        let b = random_values(&mut random, rows as usize);
+        assert_eq!(solve_checked(&mut solver, &matrix, &b, "dense").1.iterations, 0.5, "{rows} rows");
+    }
+}

@@ -17,6 +17,7 @@ mod interface;
 mod precondition;
 #[cfg(feature = "cli")]
 mod real_systems;
+mod verdict;
 mod wells;
 
 use harness::main;

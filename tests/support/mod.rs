@@ -1,8 +1,11 @@
 //! Targets, test systems and a dense reference, for all the integration tests.
 #![allow(dead_code, reason = "each test program uses a part")]
 
+mod fields;
 mod targets;
 
+#[allow(unused_imports, reason = "each test program uses a part")]
+pub use fields::*;
 use krylith::{Error, OwnedMatrix, Report, Solver, generate::Reservoir};
 pub use targets::*;
 

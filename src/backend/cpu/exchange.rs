@@ -10,6 +10,7 @@ use crate::backend::{DeviceResult, Exchange, Stamp, Step, host_iterate};
 use crate::matrix::Values;
 use crate::matrix::wells::WellSet;
 use crate::simd::Real;
+use crate::verdict::{Residual, Squares};
 
 impl<S: Real, T: Real> Cpu<S, T> {
     fn round(&self, values: &[f64], scale: f64, out: &mut [T]) {
@@ -60,14 +61,27 @@ impl<S: Real, T: Real> Exchange for Cpu<S, T> {
         Ok(Arc::new(Instant::now().into()))
     }
 
-    async fn begin(&mut self, _: &mut Matrix<S, T>, step: &Step<'_>, guess: Option<&[f64]>) -> DeviceResult<f64> {
-        Ok(self.iterate.begin(step, guess))
+    async fn begin(
+        &mut self,
+        _: &mut Matrix<S, T>,
+        step: &Step<'_>,
+        guess: Option<&[f64]>,
+    ) -> DeviceResult<Option<Squares>> {
+        host_iterate::begin(&mut self.x, step, guess);
+        Ok(None)
     }
 
-    async fn start_pass(&mut self, step: &Step<'_>, state: &State, r: &mut Vec<T>) -> DeviceResult<()> {
+    async fn start_pass(
+        &mut self,
+        _: &mut Matrix<S, T>,
+        step: &Step<'_>,
+        residual: Residual<'_>,
+        state: &State,
+        r: &mut Vec<T>,
+    ) -> DeviceResult<()> {
         self.state.control = state.control;
         self.state.values[..SHARED_SCALARS].copy_from_slice(&state.scalars);
-        self.round(self.iterate.residual(step), state.scalars[RESIDUAL_SCALE], r);
+        self.round(host_iterate::on_host(residual, step), state.scalars[RESIDUAL_SCALE], r);
         Ok(())
     }
 
@@ -80,18 +94,18 @@ impl<S: Real, T: Real> Exchange for Cpu<S, T> {
     }
 
     async fn read_iterate(&mut self) -> DeviceResult<Vec<f64>> {
-        Ok(self.iterate.x.clone())
+        Ok(self.x.clone())
     }
 
-    async fn end_pass(&mut self, _: &mut Matrix<S, T>, step: &Step<'_>, use_saved: bool) -> DeviceResult<f64> {
+    async fn end_pass(&mut self, _: &mut Matrix<S, T>, _: &Step<'_>, use_saved: bool) -> DeviceResult<Option<Squares>> {
         if use_saved {
-            std::mem::swap(&mut self.iterate.x, &mut self.saved);
+            std::mem::swap(&mut self.x, &mut self.saved);
         }
-        Ok(self.iterate.verify(step))
+        Ok(None)
     }
 
-    fn fetch(&mut self, x: &mut [f64]) -> DeviceResult<()> {
-        host_iterate::copy(&self.iterate.x, x, &self.workers);
+    fn with_iterate(&self, read: &mut dyn FnMut(&[f64])) -> DeviceResult<()> {
+        read(&self.x);
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use super::Matrix;
 use crate::matrix::block::{
     Block, Column, add_product, blocks, blocks_mut, cells, cells_mut, invert, load_block, multiply, padded, store_block,
 };
-use crate::matrix::residual::VECTOR_JOB;
+use crate::matrix::norm::VECTOR_JOB;
 use crate::memory::zeros;
 use crate::plan::{FactorPlan, Tile};
 use crate::simd::{Isa, Real, for_block_size, prefetch, prefetch_beyond};

@@ -14,11 +14,11 @@ use self::ilu::Factors;
 use self::multigrid::Multigrid;
 use self::product::Matrix;
 use self::scalars::Scalars;
-use super::host_iterate::{HostIterate, add_scaled};
+use super::host_iterate::add_scaled;
 use super::state::{ALPHA, BETA, OMEGA, Phase, SOLUTION_SCALE, Scalar, Stop};
 use super::{Backend, DeviceResult, Iterative, Kernels, Recipe, Step};
 use crate::matrix::Pattern;
-use crate::matrix::residual::VECTOR_JOB;
+use crate::matrix::norm::VECTOR_JOB;
 use crate::memory::zeros;
 use crate::plan::{FactorPlan, Hierarchy, TileShape};
 use crate::preconditioner::multigrid::Cycle;
@@ -38,7 +38,7 @@ pub(crate) fn backend(recipe: Recipe, step: &Step) -> Result<Box<dyn Backend>> {
 pub(crate) struct Cpu<S, T> {
     workers: Workers,
     state: Scalars,
-    iterate: HostIterate,
+    x: Vec<f64>,
     saved: Vec<f64>,
     /// A sweep's unknowns in the order of elimination.
     swept: Vec<T>,
@@ -47,8 +47,8 @@ pub(crate) struct Cpu<S, T> {
 
 impl<S: Real, T: Real> Cpu<S, T> {
     pub fn new(workers: &Workers) -> Self {
-        let (state, iterate) = Default::default();
-        Self { workers: workers.clone(), state, iterate, saved: Vec::new(), swept: Vec::new(), stored: PhantomData }
+        let (state, x) = Default::default();
+        Self { workers: workers.clone(), state, x, saved: Vec::new(), swept: Vec::new(), stored: PhantomData }
     }
 
     fn stopped(&self) -> bool {
@@ -149,7 +149,7 @@ impl<S: Real, T: Real> Kernels for Cpu<S, T> {
     fn advance(&mut self, a: Scalar, z: &Vec<T>) {
         if !self.stopped() {
             let factor = self.scalar(a).wide() * self.state.values[SOLUTION_SCALE];
-            let parts = self.iterate.x.chunks_mut(VECTOR_JOB).zip(z.chunks(VECTOR_JOB));
+            let parts = self.x.chunks_mut(VECTOR_JOB).zip(z.chunks(VECTOR_JOB));
             self.workers.map(parts, |(x, z)| vectorised!(add_scaled(x, factor, z)));
         }
     }
@@ -162,8 +162,7 @@ impl<S: Real, T: Real> Kernels for Cpu<S, T> {
         let a = self.scalar(a);
         let factor = a.wide() * self.state.values[SOLUTION_SCALE];
         self.saved.resize(r.len(), 0.0);
-        let parts =
-            r.chunks_mut(VECTOR_JOB).zip(self.iterate.x.chunks_mut(VECTOR_JOB)).zip(self.saved.chunks_mut(VECTOR_JOB));
+        let parts = r.chunks_mut(VECTOR_JOB).zip(self.x.chunks_mut(VECTOR_JOB)).zip(self.saved.chunks_mut(VECTOR_JOB));
         let sums = self.workers.map(parts.enumerate(), |(index, ((r, x), saved))| {
             vectorised!({
                 let part = index * VECTOR_JOB..index * VECTOR_JOB + r.len();

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::matrix::block::{Column, blocks, cells, cells_mut};
-use crate::matrix::residual::VECTOR_JOB;
+use crate::matrix::norm::VECTOR_JOB;
 use crate::matrix::rounding::Rounding;
 use crate::matrix::wells::WellSet;
 use crate::matrix::{Pattern, Values};

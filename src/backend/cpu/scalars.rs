@@ -46,7 +46,6 @@ impl Scalars {
                     s[COMBINATION + i] = (s[PROJECTION + i] - known) / s[HESSENBERG + i * RESTART + i];
                 }
             }
-            Phase::TrueNorm => s[NORM] = first.sqrt(),
         }
     }
 

@@ -13,12 +13,13 @@ use super::opencl::Buffer;
 use super::packer::Packer;
 use super::wells::{self, Folded};
 use super::{BLOCK, Fpga};
-use crate::backend::host_iterate::{self, HostIterate};
+use crate::backend::host_iterate;
 use crate::backend::state::Stop;
 use crate::backend::{Account, Backend, DeviceResult, Goal, Observer, Pass, PressureUse, Stamp, Step, Task};
 use crate::matrix::block::{cells, cells_mut};
 use crate::matrix::rounding::unit_scale;
 use crate::plan::independent_sets;
+use crate::verdict::{Residual, Squares};
 use crate::{Ordering, Phase};
 
 /// What is kept while the pattern and the wells' cells stay the same.
@@ -99,7 +100,7 @@ pub(super) struct Host {
     matrix_scale: f64,
     /// Whether the card holds the matrix and its factors as they are now.
     is_sent: bool,
-    iterate: HostIterate,
+    x: Vec<f64>,
     /// In the card's order.
     correction: Vec<f64>,
     account: Account,
@@ -109,8 +110,8 @@ impl Host {
     pub fn new(fpga: Fpga, wanted: Ordering, step: &Step) -> DeviceResult<Self> {
         fpga.card().check_enabled()?;
         let (plan, correction) = (Plan::new(&fpga, wanted, step)?, vec![0.0; step.rhs.len()]);
-        let (iterate, account) = Default::default();
-        Ok(Self { plan, fpga, wanted, matrix_scale: 1.0, is_sent: false, iterate, correction, account })
+        let (x, account) = Default::default();
+        Ok(Self { plan, fpga, wanted, matrix_scale: 1.0, is_sent: false, x, correction, account })
     }
 
     fn timed<R>(&mut self, phase: Phase, work: impl FnOnce(&mut Self) -> R) -> R {
@@ -120,20 +121,20 @@ impl Host {
         result
     }
 
-    fn run(&mut self, step: &Step, goal: Goal, observer: &mut Observer) -> DeviceResult<Pass> {
+    fn run(&mut self, step: &Step, residual: &[f64], goal: Goal, observer: &mut Observer) -> DeviceResult<Pass> {
         if !self.is_sent {
             self.timed(Phase::Pack, |host| host.plan.pack(step, host.matrix_scale))?;
         }
         // The kernel squares the residual, and takes a norm under 1e-30 for zero.
         let scale = unit_scale(goal.norm);
-        self.timed(Phase::Reorder, |host| host.plan.set_vectors(host.iterate.residual(step), scale));
+        self.timed(Phase::Reorder, |host| host.plan.set_vectors(residual, scale));
         let request = request(goal, !self.is_sent);
         let outcome =
             self.fpga.card().solve(&mut self.plan.buffers, request, &mut self.correction, &mut self.account)?;
         self.is_sent = true;
         self.timed(Phase::Reorder, |host| {
             let correction = cells::<f64, BLOCK>(&host.correction);
-            for (x, &at) in cells_mut::<f64, BLOCK>(&mut host.iterate.x).iter_mut().zip(&host.plan.colours.position) {
+            for (x, &at) in cells_mut::<f64, BLOCK>(&mut host.x).iter_mut().zip(&host.plan.colours.position) {
                 host_iterate::add_scaled(x, host.matrix_scale / scale, &correction[at as usize]);
             }
         });
@@ -144,7 +145,7 @@ impl Host {
             true => Stop::Reached,
             false => Stop::Limit,
         };
-        Ok(Pass { halves, stop, norm: self.iterate.verify(step) })
+        Ok(Pass { halves, stop, squares: None })
     }
 }
 
@@ -183,16 +184,23 @@ impl Backend for Host {
         })
     }
 
-    fn begin<'a>(&'a mut self, step: &'a Step<'a>, guess: Option<&'a [f64]>) -> Task<'a, f64> {
-        Box::pin(async move { Ok(self.iterate.begin(step, guess)) })
+    fn begin<'a>(&'a mut self, step: &'a Step<'a>, guess: Option<&'a [f64]>) -> Task<'a, Option<Squares>> {
+        host_iterate::begin(&mut self.x, step, guess);
+        Box::pin(async { Ok(None) })
     }
 
-    fn pass<'a>(&'a mut self, step: &'a Step<'a>, goal: Goal, observer: &'a mut Observer<'a>) -> Task<'a, Pass> {
-        Box::pin(async move { self.run(step, goal, observer) })
+    fn pass<'a>(
+        &'a mut self,
+        step: &'a Step<'a>,
+        residual: Residual<'a>,
+        goal: Goal,
+        observer: &'a mut Observer<'a>,
+    ) -> Task<'a, Pass> {
+        Box::pin(async move { self.run(step, host_iterate::on_host(residual, step), goal, observer) })
     }
 
-    fn fetch(&mut self, x: &mut [f64]) -> DeviceResult<()> {
-        x.copy_from_slice(&self.iterate.x);
+    fn with_iterate(&self, read: &mut dyn FnMut(&[f64])) -> DeviceResult<()> {
+        read(&self.x);
         Ok(())
     }
 

@@ -21,9 +21,8 @@ enum Kind {
     UnitVector,
 }
 
-/// The shader's `Stage`, and the index of its `count`.
+/// The shader's `Stage`.
 type Words = [usize; 12];
-const COUNT: usize = 10;
 
 pub(super) struct Launch {
     pub stage: Words,
@@ -86,7 +85,7 @@ impl Program {
                 .into_iter()
                 .chain(small.stages.iter().map(|stage| encoder.stage(stage, probed, GROUP).stage));
             program.probe_stages = stages.map(|stage| stage.map(|word| word as u32)).collect();
-            (first.stage[COUNT], first.groups) = (program.probe_stages.len(), small_rows.len());
+            first.groups = small_rows.len();
             program.probe = Some(first);
         }
         program

@@ -1,11 +1,81 @@
 //! Finding, opening and sharing a GPU.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::pipeline::Pipeline;
 use super::shader::Shader;
 use crate::DeviceError;
+use crate::workers::pieces;
+
+/// The loop turns of one thread at which work is cut into several dispatches. A display driver resets
+/// a GPU that is busy for two seconds.
+pub(super) const USUAL_TURNS: usize = 8192;
+
+/// What a kind of GPU is good at. No API tells, and timing it would let runs differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum GpuClass {
+    /// Known by name. Its `f64` runs at about half the speed of its `f32`, and not at 1/16 to 1/64.
+    DataCentre,
+    Discrete,
+    /// It shares the CPU's memory.
+    Integrated,
+    Software,
+}
+
+/// What `auto` knows of a GPU before it opens it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct GpuFacts {
+    pub class: GpuClass,
+    /// DX12 with FXC, which takes seconds where other compilers take a tenth of one.
+    pub compiles_slowly: bool,
+}
+
+impl GpuFacts {
+    /// `features` tell the compilers apart: only DXC offers subgroups.
+    fn new(info: &wgpu::AdapterInfo, features: wgpu::Features) -> Self {
+        const DATA_CENTRE_CHIPS: [&str; 14] = [
+            "P100", "GP100", "V100", "GV100", "A30", "A100", "A800", "H100", "H200", "H800", "GH200", "B200", "GB200",
+            "Instinct",
+        ];
+        let class = match info.device_type {
+            wgpu::DeviceType::Cpu => GpuClass::Software,
+            _ if info.name.split([' ', '-']).any(|word| DATA_CENTRE_CHIPS.contains(&word)) => GpuClass::DataCentre,
+            wgpu::DeviceType::DiscreteGpu => GpuClass::Discrete,
+            _ => GpuClass::Integrated,
+        };
+        let compiles_slowly = info.backend == wgpu::Backend::Dx12 && !features.contains(wgpu::Features::SUBGROUP);
+        Self { class, compiles_slowly }
+    }
+}
+
+/// A GPU that has been found but not opened.
+pub(crate) struct Adapter(wgpu::Adapter);
+
+impl Adapter {
+    pub async fn find(choice: Option<&str>) -> Result<Self, DeviceError> {
+        find_adapter(choice).await.map(Self)
+    }
+
+    pub fn facts(&self) -> GpuFacts {
+        GpuFacts::new(&self.0.get_info(), self.0.features())
+    }
+
+    pub async fn open(&self) -> Result<Gpu, DeviceError> {
+        let (required_features, required_limits) = Gpu::requirements(&self.0);
+        let descriptor = wgpu::DeviceDescriptor {
+            label: Some("krylith"),
+            required_features,
+            required_limits,
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
+        let (device, queue) =
+            self.0.request_device(&descriptor).await.map_err(|cause| DeviceError::Unavailable(cause.to_string()))?;
+        Ok(Gpu { facts: self.facts(), ..Gpu::from_device(device, queue) })
+    }
+}
 
 /// An open GPU. Clones share the device and its compiled shaders, so give one to each solver.
 #[derive(Clone)]
@@ -14,6 +84,7 @@ pub struct Gpu {
     pub(super) queue: wgpu::Queue,
     pub(super) pipelines: Arc<Mutex<HashMap<Shader, Pipeline>>>,
     info: Arc<wgpu::AdapterInfo>,
+    pub(crate) facts: GpuFacts,
 }
 
 /// One line of `krylith devices`.
@@ -94,31 +165,7 @@ impl Gpu {
     /// Opens the GPU whose index in [`devices`] is `choice`, or whose name contains it. Without a
     /// choice `WGPU_ADAPTER_NAME` decides, or else the best one is taken, even a software driver.
     pub async fn open(choice: Option<&str>) -> Result<Self, DeviceError> {
-        Self::on_adapter(&find_adapter(choice).await?).await
-    }
-
-    /// `None` where there is only a software driver, which the CPU back end beats by far.
-    pub(crate) async fn open_hardware() -> Result<Option<Self>, DeviceError> {
-        match find_adapter(None).await {
-            Ok(adapter) if adapter.get_info().device_type != wgpu::DeviceType::Cpu => {
-                Self::on_adapter(&adapter).await.map(Some)
-            }
-            _ => Ok(None),
-        }
-    }
-
-    async fn on_adapter(adapter: &wgpu::Adapter) -> Result<Self, DeviceError> {
-        let (required_features, required_limits) = Self::requirements(adapter);
-        let descriptor = wgpu::DeviceDescriptor {
-            label: Some("krylith"),
-            required_features,
-            required_limits,
-            memory_hints: wgpu::MemoryHints::MemoryUsage,
-            ..Default::default()
-        };
-        let (device, queue) =
-            adapter.request_device(&descriptor).await.map_err(|cause| DeviceError::Unavailable(cause.to_string()))?;
-        Ok(Self::from_device(device, queue))
+        Adapter::find(choice).await?.open().await
     }
 
     /// The features and limits to ask `adapter` for when the application opens the device itself.
@@ -138,7 +185,8 @@ impl Gpu {
 
     /// Uses the application's own device. Its error handlers are left as they are.
     pub fn from_device(device: wgpu::Device, queue: wgpu::Queue) -> Self {
-        Self { info: Arc::new(device.adapter_info()), device, queue, pipelines: Arc::default() }
+        let info = Arc::new(device.adapter_info());
+        Self { facts: GpuFacts::new(&info, device.features()), info, device, queue, pipelines: Arc::default() }
     }
 
     /// The name that the driver gives it. Browsers give none.
@@ -161,14 +209,8 @@ impl Gpu {
         &self.queue
     }
 
-    /// Whether `f64` runs at about half the speed of `f32`, and not at 1/16 to 1/64. No API tells,
-    /// and timing it would let runs differ, so this goes by the names of the data-centre chips.
     pub(crate) fn has_fast_f64(&self) -> bool {
-        const CHIPS: [&str; 14] = [
-            "P100", "GP100", "V100", "GV100", "A30", "A100", "A800", "H100", "H200", "H800", "GH200", "B200", "GB200",
-            "Instinct",
-        ];
-        self.has_f64() && (self.is_software() || self.info.name.split([' ', '-']).any(|word| CHIPS.contains(&word)))
+        self.has_f64() && matches!(self.facts.class, GpuClass::DataCentre | GpuClass::Software)
     }
 
     /// Whether shaders mark the buffers through which a workgroup's threads hand each other values.
@@ -177,12 +219,22 @@ impl Gpu {
             && self.device.features().contains(wgpu::Features::MEMORY_DECORATION_COHERENT)
     }
 
-    pub(crate) fn is_software(&self) -> bool {
-        self.info.device_type == wgpu::DeviceType::Cpu
+    /// Without the mark Vulkan does not promise to, and on AMD's RDNA a workgroup spans two caches.
+    pub(super) fn honours_storage_barriers(&self) -> bool {
+        self.info.backend != wgpu::Backend::Vulkan || self.marks_coherent()
     }
 
-    pub(crate) fn is_discrete(&self) -> bool {
-        self.info.device_type == wgpu::DeviceType::DiscreteGpu
+    /// The runs of a kernel's `phases` that one dispatch can take, with storage barriers between them.
+    pub(super) fn between_barriers(&self, phases: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+        pieces(0..phases, if self.honours_storage_barriers() { phases.max(1) } else { 1 })
+    }
+
+    /// Mesa's software driver silently ends all of a thread's loops after 65,535 turns.
+    pub(super) fn check_turns(&self, what: &str, turns: usize) -> Result<usize, DeviceError> {
+        if turns > 60_000 && self.facts.class == GpuClass::Software {
+            return Err(DeviceError::Unsupported(format!("{what} is too long for a software driver")));
+        }
+        Ok(turns)
     }
 
     /// The most bytes in one buffer of ours. Shaders index with 32 bits.
@@ -213,6 +265,7 @@ async fn find_adapter(choice: Option<&str>) -> Result<wgpu::Adapter, DeviceError
             .collect();
         DeviceError::Unavailable(match choice {
             Some(choice) if !names.is_empty() => format!("no GPU matches {choice:?}; there are {}", names.join(", ")),
+            _ if cfg!(target_family = "wasm") => "this browser offers the page no WebGPU adapter".into(),
             _ => "wgpu finds no GPU; is a Vulkan, Metal or DX12 driver installed?".into(),
         })
     })

@@ -1,13 +1,15 @@
 //! Owns buffers, bind groups and submission. Everything else only records commands here.
 
+use std::time::Duration;
+
 use rustc_hash::FxHashMap;
 use wgpu::{Buffer, BufferUsages};
 
-use super::device::Gpu;
+use super::device::{Gpu, GpuClass};
 use super::faults::{Faults, Mapping};
 use super::pipeline::Signature;
 use super::profile::Profile;
-use super::shader::Shader;
+use super::shader::{Float, Kernel, Shader};
 use super::staging::Staging;
 use crate::DeviceError;
 use crate::backend::DeviceResult;
@@ -51,6 +53,11 @@ pub(super) struct Engine {
     pub profile: Profile,
     /// Dispatches are then only set up, so that their shaders compile beside the others.
     pub is_rehearsing: bool,
+    /// The submissions so far, and the device's own count of them.
+    submissions: u32,
+    counter: Option<Buffer>,
+    /// What is left of this step's time for waiting without sleep.
+    spin: Duration,
     /// The buffers that last as long as the engine.
     kept: Vec<Buffer>,
     commands: Vec<Command>,
@@ -66,6 +73,9 @@ impl Engine {
             workers: workers.clone(),
             faults: Faults::default(),
             staging: Staging::default(),
+            submissions: 0,
+            counter: None,
+            spin: Duration::ZERO,
             kept: Vec::new(),
             profile: Profile::default(),
             is_rehearsing: false,
@@ -76,7 +86,15 @@ impl Engine {
         };
         engine.staging =
             Staging::new(|| engine.allocate(chunk_bytes, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC, true));
+        engine.counter = Some(engine.allocate(4, BufferUsages::STORAGE | BufferUsages::COPY_SRC, false));
+        engine.start_step();
         engine
+    }
+
+    /// A nap costs a tenth of a millisecond, which a short step would notice. A server has no battery to spare.
+    pub fn start_step(&mut self) {
+        const SHORT_STEP: Duration = Duration::from_millis(4);
+        self.spin = if self.gpu.facts.class == GpuClass::DataCentre { Duration::MAX } else { SHORT_STEP };
     }
 
     /// A failure shows at the next check of faults.
@@ -142,10 +160,14 @@ impl Engine {
         self.ready_calls.clear();
     }
 
-    pub fn dispatch(&mut self, Dispatch { shader, params, reads, writes, groups, bytes }: Dispatch) {
+    pub fn dispatch(&mut self, dispatch: Dispatch) {
         if self.commands.len() >= MOST_COMMANDS {
             self.submit();
         }
+        self.record(dispatch);
+    }
+
+    fn record(&mut self, Dispatch { shader, params, reads, writes, groups, bytes }: Dispatch) {
         let call = Call {
             shader,
             params: std::array::from_fn(|index| params.get(index).map_or(0, |&param| param as u32)),
@@ -201,6 +223,25 @@ impl Engine {
     }
 
     pub fn submit(&mut self) {
+        self.submit_to(None, &[]);
+    }
+
+    /// After the recorded work, copies the first bytes of each of `sources` to `readback`, and the device's
+    /// count of submissions to its end. Returns what that count must be.
+    pub fn submit_to(&mut self, readback: Option<&Buffer>, sources: &[(&Buffer, usize)]) -> u32 {
+        let counter = self.counter.clone().expect("the constructor made it");
+        let shader = Shader::new(Kernel::CountSubmission, Float::F32, Float::F32);
+        self.record(Dispatch { shader, params: &[], reads: &[], writes: &[&counter], groups: 1, bytes: 4 });
+        self.submissions = self.submissions.wrapping_add(1);
+        if let Some(readback) = readback {
+            sources.iter().fold(0, |at, &(source, bytes)| {
+                self.copy(source, 0, readback, at, bytes);
+                at + bytes
+            });
+            self.copy(&counter, 0, readback, readback.size() as usize - 4, 4);
+        }
+        #[cfg(test)]
+        super::fault_tests::drop_work(&mut self.commands, |command| matches!(command, Command::Dispatch { .. }));
         if self.has_new_calls() {
             self.prepare_new_calls();
         }
@@ -241,11 +282,12 @@ impl Engine {
                 gpu.queue.submit([encoder.finish()]);
             });
         });
+        self.submissions
     }
 
     pub async fn wait(&mut self, mapping: &Mapping) -> DeviceResult<()> {
         self.check().await?;
-        mapping.done(&self.gpu.device).await
+        mapping.done(&self.gpu.device, &mut self.spin).await
     }
 
     pub async fn check(&mut self) -> DeviceResult<()> {

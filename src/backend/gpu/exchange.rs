@@ -4,22 +4,22 @@ use std::sync::Arc;
 
 use web_time::Instant;
 
+use super::device::GpuClass;
 use super::engine::Engine;
-use super::matrix::{Matrix, Product};
+use super::matrix::Matrix;
 use super::shader::Float;
 use super::staging::{Outlet, Readback};
 use super::{Shaders, Vector};
 use crate::Preconditioner;
-use crate::backend::host_iterate::{self, HostIterate};
-use crate::backend::state::{
-    Control, NORM, NORM_SCALE, ONE, Phase, RESIDUAL_SCALE, SHARED_SCALARS, SOLUTION_SCALE, State,
-};
+use crate::backend::host_iterate;
+use crate::backend::state::{Control, ONE, RESIDUAL_SCALE, SHARED_SCALARS, SOLUTION_SCALE, State};
 use crate::backend::{DeviceResult, Exchange, Recipe, Stamp, Step};
-use crate::matrix::residual::VECTOR_JOB;
+use crate::matrix::norm::VECTOR_JOB;
 use crate::matrix::rounding::unit_scale;
 use crate::matrix::wells::WellSet;
 use crate::matrix::{Pattern, Values};
 use crate::simd::Real;
+use crate::verdict::{Residual, Squares};
 
 const STATES_IN_FLIGHT: usize = 2;
 
@@ -27,7 +27,7 @@ pub(super) struct Link {
     states: [Readback; STATES_IN_FLIGHT],
     requested: usize,
     received: usize,
-    /// The state and then the iterate.
+    /// The squares of the true residual, and then the iterate.
     result: Readback,
     state_bytes: usize,
     verifier: Verifier,
@@ -38,9 +38,11 @@ enum Verifier {
     /// The device has `f64`, and the caller's own matrix.
     Device {
         rhs: Vector,
+        scale: wgpu::Buffer,
+        squares: wgpu::Buffer,
     },
     Host {
-        iterate: HostIterate,
+        iterate: Vec<f64>,
         solution_scale: f64,
     },
 }
@@ -49,7 +51,11 @@ impl Link {
     pub fn new(engine: &mut Engine, pattern: &Pattern, recipe: &Recipe, wide: Float) -> DeviceResult<Self> {
         let state_bytes = size_of::<Control>() + SHARED_SCALARS * wide.bytes();
         // A batch should outlast its own submission, yet let an application draw between two.
-        let values_in_a_batch = if engine.gpu.is_discrete() { 60_000_000 } else { 6_000_000 };
+        let values_in_a_batch = if matches!(engine.gpu.facts.class, GpuClass::DataCentre | GpuClass::Discrete) {
+            60_000_000
+        } else {
+            6_000_000
+        };
         let most = (values_in_a_batch / (pattern.columns.len() * pattern.area())).clamp(1, 16) as u32;
         Ok(Self {
             states: [(); STATES_IN_FLIGHT].map(|()| Readback::new(engine, state_bytes)),
@@ -58,8 +64,12 @@ impl Link {
             result: Readback::new(engine, state_bytes + pattern.unknowns() * wide.bytes()),
             state_bytes,
             verifier: match wide {
-                Float::F64 => Verifier::Device { rhs: Vector::new(engine, pattern.unknowns(), wide)? },
-                Float::F32 => Verifier::Host { iterate: HostIterate::default(), solution_scale: 1.0 },
+                Float::F64 => Verifier::Device {
+                    rhs: Vector::new(engine, pattern.unknowns(), wide)?,
+                    scale: engine.buffer("a scale", 8)?,
+                    squares: engine.buffer("the squares", state_bytes)?,
+                },
+                Float::F32 => Verifier::Host { iterate: Vec::new(), solution_scale: 1.0 },
             },
             batch_steps: if recipe.preconditioner == Preconditioner::Cpr {
                 (1, most.div_ceil(4))
@@ -103,30 +113,28 @@ impl Shaders {
         self.context.engine.write(&self.context.state, 0, &bytes).await
     }
 
-    /// Brings the state back, and the iterate if asked to.
-    async fn read_result(&mut self, with_iterate: bool) -> DeviceResult<State> {
+    /// Brings the squares back, if the device sums them, and the iterate if asked to.
+    async fn read_result(&mut self, with_iterate: bool) -> DeviceResult<Squares> {
         let (engine, link) = (&mut self.context.engine, &mut self.link);
         link.result.arrived(engine).await?;
-        let sources = [(&self.context.state, link.state_bytes), (&self.x.buffer, self.x.bytes())];
+        let first = if let Verifier::Device { squares, .. } = &link.verifier { squares } else { &self.context.state };
+        let sources = [(first, link.state_bytes), (&self.x.buffer, self.x.bytes())];
         link.result.request(engine, &sources[..=usize::from(with_iterate)]);
         link.result.arrived(engine).await?;
         engine.profile.log(&engine.gpu).await?;
-        Ok(decode(&link.result.view()?, self.context.wide))
+        Ok(Squares(bytemuck::pod_read_unaligned(&link.result.view()?[..size_of::<Squares>()])))
     }
 
-    /// Leaves the true residual in `saved`, and its norm in the state.
+    /// Leaves the true residual in `saved`.
     fn queue_true_residual(&mut self, a: &Matrix) {
-        if let Verifier::Device { rhs } = &self.link.verifier {
-            a.multiply(&mut self.context, Product::TrueResidual, &self.x, &self.saved, rhs);
-            self.context.norm(NORM_SCALE, &self.saved);
-            self.context.scalars(Phase::TrueNorm);
+        if let Verifier::Device { rhs, scale, squares } = &self.link.verifier {
+            a.true_residual(&mut self.context, [&self.x, rhs, &self.saved], scale, squares);
         }
     }
 
-    async fn verify_on_device(&mut self, a: &Matrix, with_iterate: bool) -> DeviceResult<f64> {
+    async fn verify_on_device(&mut self, a: &Matrix, with_iterate: bool) -> DeviceResult<Option<Squares>> {
         self.queue_true_residual(a);
-        let state = self.read_result(with_iterate).await?;
-        Ok(state.scalars[NORM] / state.scalars[NORM_SCALE])
+        self.read_result(with_iterate).await.map(Some)
     }
 }
 
@@ -179,46 +187,65 @@ impl Exchange for Shaders {
         Ok(stamp)
     }
 
-    async fn begin(&mut self, a: &mut Matrix, step: &Step<'_>, guess: Option<&[f64]>) -> DeviceResult<f64> {
+    async fn begin(&mut self, a: &mut Matrix, step: &Step<'_>, guess: Option<&[f64]>) -> DeviceResult<Option<Squares>> {
+        self.context.engine.start_step();
         if self.context.engine.has_new_calls() {
             self.context.engine.is_rehearsing = true;
             self.queue_true_residual(a);
             self.context.engine.is_rehearsing = false;
         }
         let rhs = match &mut self.link.verifier {
-            Verifier::Host { iterate, .. } => return Ok(iterate.begin(step, guess)),
-            Verifier::Device { rhs } => rhs,
+            Verifier::Host { iterate, .. } => {
+                host_iterate::begin(iterate, step, guess);
+                return Ok(None);
+            }
+            Verifier::Device { rhs, scale, .. } => {
+                self.context.engine.write(scale, 0, &[unit_scale(step.rhs_norm)]).await?;
+                rhs
+            }
         };
         self.context.engine.write(&rhs.buffer, 0, step.rhs).await?;
         let Some(guess) = guess else {
             self.context.engine.clear(&self.x.buffer, self.x.bytes());
-            self.context.copy(rhs, &self.saved);
-            return Ok(step.rhs_norm);
+            return Ok(None);
         };
         self.context.engine.write(&self.x.buffer, 0, guess).await?;
-        let mut state = State::default();
-        state.scalars[NORM_SCALE] = unit_scale(step.rhs_norm);
-        self.write_state(&state).await?;
         self.verify_on_device(a, false).await
     }
 
-    async fn start_pass(&mut self, step: &Step<'_>, state: &State, r: &mut Vector) -> DeviceResult<()> {
+    async fn start_pass(
+        &mut self,
+        a: &mut Matrix,
+        step: &Step<'_>,
+        residual: Residual<'_>,
+        state: &State,
+        r: &mut Vector,
+    ) -> DeviceResult<()> {
         for readback in &self.link.states {
             readback.arrived(&mut self.context.engine).await?;
         }
         self.link.received = self.link.requested;
         let mut state = state.clone();
-        if let Verifier::Host { iterate, solution_scale } = &mut self.link.verifier {
+        let scale = state.scalars[RESIDUAL_SCALE];
+        if let Verifier::Host { solution_scale, .. } = &mut self.link.verifier {
             // The caller's units may be out of the range of `f32`.
-            let [scale, _] =
-                [RESIDUAL_SCALE, NORM_SCALE].map(|scalar| std::mem::replace(&mut state.scalars[scalar], 1.0));
+            state.scalars[RESIDUAL_SCALE] = 1.0;
             *solution_scale = std::mem::replace(&mut state.scalars[SOLUTION_SCALE], 1.0);
             self.context.engine.clear(&self.x.buffer, self.x.bytes());
-            r.load(&mut self.context.engine, iterate.residual(step), scale).await?;
-            return self.write_state(&state).await;
         }
         self.write_state(&state).await?;
-        self.context.axpy([RESIDUAL_SCALE, ONE], &self.saved, r, false);
+        if let (Residual::Device { perforated }, Some(buffer)) = (residual, a.wells.perforated()) {
+            let size = step.wells.block_size;
+            let of_cell = |&[cell, ..]: &[u32; 3]| &perforated[cell as usize * size..][..size];
+            let rows: Vec<f64> = step.wells.by_cell.iter().flat_map(of_cell).copied().collect();
+            self.context.engine.write(buffer, 0, &rows).await?;
+            self.queue_true_residual(a);
+        }
+        match (residual, &self.link.verifier) {
+            (Residual::Device { .. }, _) => self.context.axpy([RESIDUAL_SCALE, ONE], &self.saved, r, false),
+            (Residual::Rhs, Verifier::Device { rhs, .. }) => self.context.axpy([RESIDUAL_SCALE, ONE], rhs, r, false),
+            _ => r.load(&mut self.context.engine, host_iterate::on_host(residual, step), scale).await?,
+        }
         Ok(())
     }
 
@@ -244,12 +271,12 @@ impl Exchange for Shaders {
         Ok(match &self.link.verifier {
             Verifier::Device { .. } => on_device.collect(),
             Verifier::Host { iterate, solution_scale } => {
-                iterate.x.iter().zip(on_device).map(|(x, correction)| x + solution_scale * correction).collect()
+                iterate.iter().zip(on_device).map(|(x, correction)| x + solution_scale * correction).collect()
             }
         })
     }
 
-    async fn end_pass(&mut self, a: &mut Matrix, step: &Step<'_>, use_saved: bool) -> DeviceResult<f64> {
+    async fn end_pass(&mut self, a: &mut Matrix, step: &Step<'_>, use_saved: bool) -> DeviceResult<Option<Squares>> {
         self.context.resume();
         if use_saved {
             self.context.copy(&self.saved, &self.x);
@@ -264,19 +291,17 @@ impl Exchange for Shaders {
         };
         let view = result.view()?;
         let correction: &[f32] = bytemuck::cast_slice(&view[*state_bytes..][..self.x.bytes()]);
-        step.workers.map(iterate.x.chunks_mut(VECTOR_JOB).zip(correction.chunks(VECTOR_JOB)), |(x, correction)| {
+        step.workers.map(iterate.chunks_mut(VECTOR_JOB).zip(correction.chunks(VECTOR_JOB)), |(x, correction)| {
             host_iterate::add_scaled(x, *solution_scale, correction);
         });
-        Ok(iterate.verify(step))
+        Ok(None)
     }
 
-    fn fetch(&mut self, x: &mut [f64]) -> DeviceResult<()> {
-        let workers = &self.context.engine.workers;
+    fn with_iterate(&self, read: &mut dyn FnMut(&[f64])) -> DeviceResult<()> {
         match &self.link.verifier {
-            Verifier::Host { iterate, .. } => host_iterate::copy(&iterate.x, x, workers),
+            Verifier::Host { iterate, .. } => read(iterate),
             Verifier::Device { .. } => {
-                let view = self.link.result.view()?;
-                host_iterate::copy(bytemuck::cast_slice(&view[self.link.state_bytes..][..self.x.bytes()]), x, workers);
+                read(bytemuck::cast_slice(&self.link.result.view()?[self.link.state_bytes..][..self.x.bytes()]))
             }
         }
         Ok(())

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use wgpu::Buffer;
 
+use super::device::{Gpu, USUAL_TURNS};
 use super::engine::{Dispatch, MAX_DISPATCH};
 use super::matrix::Matrix;
-use super::shader::{Float, Kernel};
+use super::shader::{Float, GROUP, Kernel};
 use super::{Context, Vector, spans};
 use crate::backend::DeviceResult;
 use crate::plan::{FactorPlan, Tile};
@@ -44,8 +45,10 @@ struct Run {
     tiles: Range<usize>,
     /// The first segment that holds one of their pivots.
     first_pivots: usize,
-    /// Those of its first tile.
-    levels: u32,
+    /// The dispatches of its factorisation.
+    windows: Vec<Window>,
+    /// A bound on a thread's loop turns in a sweep.
+    sweep_turns: usize,
     bytes: usize,
 }
 
@@ -58,19 +61,61 @@ struct Leg {
     bytes: usize,
 }
 
+/// The share of a factorisation that one dispatch takes; see `shaders/ilu_factorise.wgsl`.
+struct Window {
+    levels: Range<usize>,
+    tasks: Range<usize>,
+}
+
+/// For each level, the most that `count` gives for one of its rows.
+fn most_in_each_level(tiles: &[Tile], count: impl Fn(&Tile, usize) -> usize) -> Vec<usize> {
+    let mut most = vec![0; tiles.iter().map(Tile::level_count).max().unwrap_or(0) as usize];
+    for tile in tiles {
+        for (row, &level) in tile.levels.iter().enumerate() {
+            most[level as usize] = most[level as usize].max(count(tile, row));
+        }
+    }
+    most
+}
+
+fn windows(tiles: &[Tile], gpu: &Gpu) -> Vec<Window> {
+    let tasks =
+        |tile: &Tile, row| tile.updates_of(row).len() + 1 + tile.upper_slots(row).len() + tile.lower_slots(row).len();
+    let (mut windows, mut turns): (Vec<Window>, _) = (Vec::new(), usize::MAX);
+    for (level, tasks) in most_in_each_level(tiles, tasks).into_iter().enumerate() {
+        turns = turns.saturating_add(tasks);
+        match windows.last_mut() {
+            Some(window) if turns <= USUAL_TURNS && gpu.honours_storage_barriers() => window.levels.end += 1,
+            _ => {
+                let shares = pieces(0..tasks.next_multiple_of(USUAL_TURNS), USUAL_TURNS);
+                windows.extend(shares.map(|tasks| Window { levels: level..level + 1, tasks }));
+                turns = tasks;
+            }
+        }
+    }
+    windows
+}
+
+/// All rows take their blocks from other tiles at once, and then those of their own tile level by level.
+fn sweep_turns(tiles: &[Tile], held: usize) -> usize {
+    let longest = |tile: &Tile, row| tile.lower_slots(row).len().max(tile.upper_slots(row).len());
+    let lengths = most_in_each_level(tiles, longest);
+    let inside: usize = lengths.iter().map(|length| 2 + length.min(&GROUP) / 2).sum();
+    lengths.iter().max().map_or(0, |longest| longest / held) + inside
+}
+
 /// Joins the runs of a single tile, which saves their dispatches.
-fn legs(runs: &[Run], is_coupled: bool) -> Vec<Leg> {
-    /// Keeps a dispatch short. Mesa's software driver silently ends a thread's loops after 65,535 turns.
-    const MOST_LEVELS: u32 = 512;
-    let (mut legs, mut levels): (Vec<Leg>, _) = (Vec::new(), 0);
+fn legs(runs: &[Run], is_coupled: bool, gpu: &Gpu) -> Vec<Leg> {
+    let (mut legs, mut turns): (Vec<Leg>, _) = (Vec::new(), 0);
     for run in runs {
-        let in_turn = is_coupled && run.tiles.len() == 1;
+        let in_turn = is_coupled && run.tiles.len() == 1 && gpu.honours_storage_barriers();
+        turns += run.sweep_turns;
         match legs.last_mut() {
-            Some(leg) if in_turn && leg.in_turn && leg.segment == run.segment && levels < MOST_LEVELS => {
-                (leg.tiles.end, levels) = (run.tiles.end, levels + run.levels);
+            Some(leg) if in_turn && leg.in_turn && leg.segment == run.segment && turns <= USUAL_TURNS => {
+                leg.tiles.end = run.tiles.end;
             }
             _ => {
-                levels = run.levels;
+                turns = run.sweep_turns;
                 let bytes = if is_coupled { 0 } else { run.bytes };
                 legs.push(Leg { segment: run.segment, tiles: run.tiles.clone(), in_turn, bytes });
             }
@@ -111,7 +156,7 @@ impl Factors {
         }
         segments.push(Segment::new(context, plan, start..plan.tiles.len())?);
 
-        let mut runs = Vec::new();
+        let (mut runs, held, gpu) = (Vec::new(), held_blocks(plan, context.real), &context.engine.gpu);
         for stage in &plan.stages {
             for (index, segment) in segments.iter().enumerate() {
                 let all = &segment.tile_range;
@@ -128,7 +173,8 @@ impl Factors {
                         tiles: part.start - all.start..part.end - all.start,
                         first_pivots: first_pivot
                             .map_or(index, |slot| segments.partition_point(|segment| segment.slots.end <= slot)),
-                        levels: tiles[0].level_count(),
+                        windows: windows(tiles, gpu),
+                        sweep_turns: gpu.check_turns("a row of the factors", sweep_turns(tiles, held))?,
                         bytes: tiles.iter().map(bytes).sum(),
                     });
                 }
@@ -137,9 +183,9 @@ impl Factors {
         Ok(Self {
             block_size: plan.block_size,
             is_coupled: plan.is_coupled(),
-            held: held_blocks(plan, context.real),
+            held,
             segments,
-            sweep: legs(&runs, plan.is_coupled()),
+            sweep: legs(&runs, plan.is_coupled(), gpu),
             runs,
         })
     }
@@ -167,14 +213,26 @@ impl Factors {
         let are_own = pivots.is_some_and(|pivots| std::ptr::eq(pivots, segment));
         let slots = pivots.map_or(0..0, |pivots| pivots.slots.clone());
         let other = pivots.filter(|_| !are_own).map_or(&context.nothing, |pivots| &pivots.values);
-        context.engine.dispatch(Dispatch {
-            shader: context.storage_shader(Kernel::IluFactorise, self.block_size),
-            params: &[run.tiles.start, slots.start, slots.end, are_own.into(), finish.into()],
-            reads: &[&segment.tiles, &segment.rows, &segment.updates, other],
-            writes: &[&segment.values],
-            groups: run.tiles.len(),
-            bytes: 2 * run.bytes,
-        });
+        for Window { levels, tasks } in &run.windows {
+            context.engine.dispatch(Dispatch {
+                shader: context.storage_shader(Kernel::IluFactorise, self.block_size),
+                params: &[
+                    run.tiles.start,
+                    slots.start,
+                    slots.end,
+                    are_own.into(),
+                    finish.into(),
+                    levels.start,
+                    levels.end,
+                    tasks.start,
+                    tasks.end,
+                ],
+                reads: &[&segment.tiles, &segment.rows, &segment.updates, other],
+                writes: &[&segment.values],
+                groups: run.tiles.len(),
+                bytes: 2 * run.bytes,
+            });
+        }
     }
 
     fn eliminate_with(&self, context: &mut Context, pivots: &Self) {

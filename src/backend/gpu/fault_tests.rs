@@ -1,4 +1,4 @@
-//! Each allocation of a solver's life fails in turn.
+//! Each allocation of a solver's life fails in turn, and each submission is dropped in turn.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -11,6 +11,8 @@ use crate::{BackendKind, Error, Gpu, Options, Preconditioner, Report, Result, So
 
 thread_local! {
     static ALLOCATIONS_LEFT: Cell<Option<usize>> = const { Cell::new(None) };
+    static SUBMISSIONS_LEFT: Cell<Option<usize>> = const { Cell::new(None) };
+    static DROPS_COPIES: Cell<bool> = const { Cell::new(false) };
 }
 
 /// wgpu answers a buffer without a usage as it does a lack of memory: with an error, and an invalid buffer.
@@ -18,6 +20,36 @@ pub(super) fn spoil(usage: BufferUsages) -> BufferUsages {
     let left = ALLOCATIONS_LEFT.get();
     ALLOCATIONS_LEFT.set(left.and_then(|left| left.checked_sub(1)));
     if left == Some(0) { BufferUsages::empty() } else { usage }
+}
+
+/// Metal drops the whole of a command buffer that fails, and Wine 8 its dispatches.
+pub(super) fn drop_work<C>(commands: &mut Vec<C>, is_dispatch: impl Fn(&C) -> bool) {
+    let left = SUBMISSIONS_LEFT.get();
+    SUBMISSIONS_LEFT.set(left.and_then(|left| left.checked_sub(1)));
+    commands.retain(|command| left != Some(0) || !(is_dispatch(command) || DROPS_COPIES.get()));
+}
+
+#[test]
+fn work_that_is_dropped_without_a_word_ends_in_the_fallback(gpu: &Gpu) {
+    let reservoir = Reservoir::new([5, 4, 3], 1, 5).unwrap();
+    let [(old, b), (new, _)] = [0, 40].map(|step| reservoir.system(step));
+    for drops_copies in [false, true] {
+        DROPS_COPIES.set(drops_copies);
+        for submission in 0.. {
+            let options = Options { device: Some("0".into()), threads: Some(1), ..Options::default() };
+            let (mut solver, mut x) = (Solver::with_gpu(gpu, options).unwrap(), b.clone());
+            // This leaves the device with an answer that would pass for the next.
+            solver.solve(old.view().unwrap(), &b, &mut x).unwrap();
+            SUBMISSIONS_LEFT.set(Some(submission));
+            let report = solver.solve(System::new(new.view().unwrap()).from_guess(), &b, &mut x).unwrap();
+            if SUBMISSIONS_LEFT.take().is_some() {
+                assert!(submission > 3 && report.backend == BackendKind::Gpu, "{submission}: {report}");
+                break;
+            }
+            assert!(report.fallbacks[0].contains("did not run the work"), "{submission}: {report:?}");
+            assert_eq!(report.backend, BackendKind::Cpu);
+        }
+    }
 }
 
 #[test]

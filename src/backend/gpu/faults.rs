@@ -3,12 +3,18 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use crate::DeviceError;
 use crate::backend::{DeviceResult, Task};
 
 /// On the web wgpu panics on reading one. Using what failed then raises a validation error.
 const READS_INTERNAL_ERRORS: bool = !cfg!(target_family = "wasm");
+
+const SHORTEST_NAP: Duration = Duration::from_micros(50);
+const LONGEST_NAP: Duration = Duration::from_micros(500);
 
 /// Errors that may have been raised. A browser tells only later.
 #[derive(Default)]
@@ -85,9 +91,11 @@ impl Mapping {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A native device calls back only while it is polled, so this asks to be polled again at once.
-    /// Sleeping in the driver instead would block the caller's executor, and costs 40 µs to wake.
-    pub async fn done(&self, device: &wgpu::Device) -> DeviceResult<()> {
+    /// A native device calls back only while it is polled, so this asks to be polled again: at once until
+    /// `spin` is used up, and then after a nap. Waiting in the driver would block the caller's executor
+    /// for as long as the device works.
+    pub async fn done(&self, device: &wgpu::Device, spin: &mut Duration) -> DeviceResult<()> {
+        let (start, allowed) = (Instant::now(), *spin);
         let lost = || DeviceError::Failed("the device was lost".into());
         std::future::poll_fn(|context| {
             if self.lock().0.is_none() {
@@ -108,7 +116,13 @@ impl Mapping {
                 shared.1 = Some(context.waker().clone());
             } else {
                 drop(shared);
-                std::thread::yield_now();
+                let waited = start.elapsed();
+                *spin = allowed.saturating_sub(waited);
+                if spin.is_zero() {
+                    std::thread::sleep((waited / 8).clamp(SHORTEST_NAP, LONGEST_NAP));
+                } else {
+                    std::thread::yield_now();
+                }
                 context.waker().wake_by_ref();
             }
             Poll::Pending

@@ -76,13 +76,6 @@ struct Exact {
     inbox: Buffer,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Product {
-    Working,
-    /// y = w − Ax in `f64`, from the caller's own values.
-    TrueResidual,
-}
-
 /// How many threads share a row, and how many blocks each takes at a time. Small blocks need
 /// several in flight to cover the memory's latency.
 pub(super) fn row_split_for(block_size: usize, long_rows: bool) -> [usize; 2] {
@@ -241,52 +234,84 @@ impl Matrix {
         context.engine.upload(&targets, fill).await
     }
 
-    pub(super) fn multiply(&self, context: &mut Context, kind: Product, x: &Vector, y: &Vector, w: &Vector) {
-        let (size, is_residual) = (self.pattern.block_size, kind == Product::TrueResidual);
-        let well_terms = self.wells.apply(context, size, x, is_residual);
-        let [lanes, unroll] = row_split(&self.pattern);
-        let pressure = self.pressure.filter(|_| !is_residual).unwrap_or(size);
-        let stored = if is_residual { context.wide } else { context.stored };
-        let shader = Shader { stored, ..Shader::new(Kernel::SpmvBlocked, x.float, context.wide) }.blocks(size).with([
-            lanes,
-            unroll,
-            size.div_ceil(lanes),
-            pressure,
-            is_residual.into(),
-        ]);
+    /// The workgroups of a product, in runs that fit one dispatch.
+    fn product_groups(&self) -> impl Iterator<Item = (&Segment, Range<usize>)> {
+        let rows_in_a_group = GROUP / row_split(&self.pattern)[0];
+        self.segments.iter().flat_map(move |segment| {
+            pieces(0..segment.rows.len().div_ceil(rows_in_a_group), MAX_DISPATCH).map(move |groups| (segment, groups))
+        })
+    }
+
+    fn product_bytes(&self, segment: &Segment, stored: Float, real: Float) -> usize {
+        self.row_sums(segment) * stored.bytes()
+            + 3 * self.pattern.block_size * segment.rows.len() * real.bytes()
+            + (segment.entries.len() + segment.rows.len()) * size_of::<u32>()
+    }
+
+    pub(super) fn multiply(&self, context: &mut Context, x: &Vector, y: &Vector, w: &Vector) {
+        let (size, [lanes, unroll]) = (self.pattern.block_size, row_split(&self.pattern));
+        let well_terms = self.wells.apply(context, size, x);
+        let constants = [lanes, unroll, size.div_ceil(lanes), self.pressure.unwrap_or(size)];
         context.sum_count = 0;
-        let groups_of = |segment: &Segment| pieces(0..segment.rows.len().div_ceil(GROUP / lanes), MAX_DISPATCH);
-        for (segment, groups) in
-            self.segments.iter().flat_map(|segment| groups_of(segment).map(move |groups| (segment, groups)))
-        {
-            let values = segment.exact.as_ref().filter(|_| is_residual).map_or(&segment.values, |exact| &exact.values);
-            let unknowns = size * segment.rows.len();
-            let stored_values = self.row_sums(segment) + if pressure < size { unknowns } else { 0 };
+        for (segment, groups) in self.product_groups() {
+            let (rows, has_wells, terms) =
+                (&segment.rows, well_terms.is_some(), well_terms.unwrap_or(&context.nothing));
             context.engine.dispatch(Dispatch {
-                shader,
+                shader: context.matrix_shader(Kernel::SpmvBlocked, size).with(constants),
                 params: &[
-                    segment.rows.start,
-                    segment.rows.len(),
+                    rows.start,
+                    rows.len(),
                     groups.start,
                     context.sum_count,
                     self.row_sums(segment),
-                    well_terms.is_some().into(),
+                    has_wells.into(),
                 ],
-                reads: &[
-                    &context.state,
-                    &segment.structure,
-                    values,
-                    well_terms.unwrap_or(&context.nothing),
-                    &x.buffer,
-                    &w.buffer,
-                ],
+                reads: &[&context.state, &segment.structure, &segment.values, terms, &x.buffer, &w.buffer],
                 writes: &[&y.buffer, &context.sums],
                 groups: groups.len(),
-                bytes: stored_values * stored.bytes()
-                    + 3 * unknowns * x.float.bytes()
-                    + (segment.entries.len() + segment.rows.len()) * size_of::<u32>(),
+                bytes: self.product_bytes(segment, context.stored, context.real),
             });
             context.sum_count += groups.len();
         }
+    }
+
+    /// r = b − Ax from the caller's own values. Its squares, scaled by `scale`, go to `squares`.
+    pub(super) fn true_residual(
+        &self,
+        context: &mut Context,
+        [x, b, r]: [&Vector; 3],
+        scale: &Buffer,
+        squares: &Buffer,
+    ) {
+        let (size, [lanes, unroll]) = (self.pattern.block_size, row_split(&self.pattern));
+        let (shader, perforated) = (|kernel| Shader::new(kernel, Float::F64, Float::F64), self.wells.perforated());
+        let mut sums = 0;
+        for (segment, groups) in self.product_groups() {
+            let values = segment.exact.as_ref().map_or(&segment.values, |exact| &exact.values);
+            context.engine.dispatch(Dispatch {
+                shader: shader(Kernel::TrueResidual).blocks(size).with([lanes, unroll, size.div_ceil(lanes)]),
+                params: &[segment.rows.start, segment.rows.len(), groups.start, sums, perforated.is_some().into()],
+                reads: &[
+                    scale,
+                    &segment.structure,
+                    values,
+                    perforated.unwrap_or(&context.nothing),
+                    &x.buffer,
+                    &b.buffer,
+                ],
+                writes: &[&r.buffer, &context.sums],
+                groups: groups.len(),
+                bytes: self.product_bytes(segment, Float::F64, Float::F64),
+            });
+            sums += groups.len();
+        }
+        context.engine.dispatch(Dispatch {
+            shader: shader(Kernel::FinishSums),
+            params: &[sums, 3],
+            reads: &[&context.sums],
+            writes: &[squares],
+            groups: 3,
+            bytes: sums * 48,
+        });
     }
 }

@@ -24,6 +24,7 @@ mod wells;
 
 use std::sync::Arc;
 
+pub(crate) use device::{Adapter, GpuClass, GpuFacts};
 pub use device::{DeviceInfo, Gpu, devices};
 pub(crate) use output::Output;
 pub use variants::{ShaderSource, shader_sources};
@@ -32,7 +33,7 @@ use wgpu::Buffer;
 use self::engine::{Dispatch, Engine};
 use self::exchange::Link;
 use self::factors::Factors;
-use self::matrix::{Matrix, Product};
+use self::matrix::Matrix;
 use self::multigrid::Multigrid;
 use self::shader::{Float, GROUP, Kernel, Shader};
 use super::state::{Control, ONE, Phase, PhaseKind, SCALARS, SOLUTION_SCALE, Scalar};
@@ -130,7 +131,7 @@ impl Context {
         let index = if let Phase::Project(index) = phase { index } else { 0 };
         self.engine.dispatch(Dispatch {
             shader: Shader::new(Kernel::Scalars, self.wide, self.wide),
-            params: &[PhaseKind::from(phase) as usize, self.sum_count, index],
+            params: &[PhaseKind::from(phase) as usize, self.sum_count, index, f32::INFINITY.to_bits() as usize],
             reads: &[&self.sums],
             writes: &[&self.state],
             groups: 1,
@@ -183,7 +184,7 @@ impl Shaders {
             link: Link::new(&mut engine, pattern, recipe, wide)?,
             context: Context {
                 state: engine.buffer("the state", size_of::<Control>() + SCALARS * wide.bytes())?,
-                sums: engine.buffer("the sums", matrix::most_sums(pattern) * 2 * wide.bytes())?,
+                sums: engine.buffer("the sums", matrix::most_sums(pattern) * 6 * wide.bytes())?,
                 nothing: engine.buffer("nothing", 0)?,
                 sum_count: 0,
                 engine,
@@ -249,7 +250,7 @@ impl Kernels for Shaders {
     }
 
     fn product(&mut self, a: &mut Matrix, x: &Vector, y: &mut Vector, w: &Vector) {
-        a.multiply(&mut self.context, Product::Working, x, y, w);
+        a.multiply(&mut self.context, x, y, w);
     }
 
     fn advance(&mut self, a: Scalar, z: &Vector) {

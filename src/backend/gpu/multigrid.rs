@@ -112,7 +112,11 @@ impl Multigrid {
             bytes: first_value * (float + 4),
         });
         if let Some(probe) = &self.program.probe {
-            self.launch(context, probe, weights, row_sums);
+            for stages in context.engine.gpu.between_barriers(self.program.probe_stages.len()) {
+                let mut stage = probe.stage;
+                (stage[1], stage[2]) = (stages.start, stages.end);
+                self.launch(context, &Launch { stage, ..*probe }, weights, row_sums);
+            }
         }
     }
 

@@ -65,7 +65,7 @@ impl Profile {
     pub async fn log(&mut self, gpu: &Gpu) -> DeviceResult<()> {
         let mut ticks: HashMap<(Shader, usize), Vec<u64>> = HashMap::new();
         for (buffer, dispatches) in std::mem::take(&mut self.submitted) {
-            Mapping::request(&buffer, wgpu::MapMode::Read).done(&gpu.device).await?;
+            Mapping::request(&buffer, wgpu::MapMode::Read).done(&gpu.device, &mut Default::default()).await?;
             for (dispatch, pair) in dispatches.into_iter().zip(buffer.get_mapped_range(..)?.chunks_exact(16)) {
                 let [start, end]: [u64; 2] = bytemuck::pod_read_unaligned(pair);
                 ticks.entry(dispatch).or_default().push(end.saturating_sub(start));

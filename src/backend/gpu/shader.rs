@@ -85,7 +85,10 @@ kernels! {
     Custom: "custom", ["span"], [];
     BicgstabUpdate: "bicgstab_update", ["span", "sums"], [];
     Scalars: "scalars", ["sums"], [];
-    SpmvBlocked: "spmv_blocked", ["block", "sums"], ["LANES", "UNROLL", "FINISHED", "PRESSURE", "RESIDUAL"];
+    SpmvBlocked: "spmv_blocked", ["block", "sums"], ["LANES", "UNROLL", "FINISHED", "PRESSURE"];
+    TrueResidual: "true_residual", ["sums"], ["LANES", "UNROLL", "FINISHED"];
+    FinishSums: "finish_sums", ["sums"], [];
+    CountSubmission: "count_submission", [], [];
     Unpack: "unpack", [], ["SHARES"];
     RoundMatrix: "round_matrix", [], [];
     Wells: "wells", [], [];

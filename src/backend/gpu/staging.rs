@@ -7,6 +7,7 @@ use wgpu::{Buffer, BufferUsages, WriteOnly};
 
 use super::engine::Engine;
 use super::faults::Mapping;
+use crate::DeviceError;
 use crate::backend::DeviceResult;
 use crate::workers::pieces;
 
@@ -122,11 +123,17 @@ impl Engine {
 pub(super) struct Readback {
     buffer: Buffer,
     mapping: Option<Mapping>,
+    /// The count of submissions that must end it.
+    submissions: u32,
 }
 
 impl Readback {
     pub fn new(engine: &mut Engine, bytes: usize) -> Self {
-        Self { buffer: engine.allocate(bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST, false), mapping: None }
+        Self {
+            buffer: engine.allocate(bytes + 4, BufferUsages::MAP_READ | BufferUsages::COPY_DST, false),
+            mapping: None,
+            submissions: 0,
+        }
     }
 
     /// Waits for the last request, if there was one.
@@ -143,16 +150,16 @@ impl Readback {
         if self.mapping.take().is_some() {
             engine.faults.catch(&engine.gpu.device, || self.buffer.unmap());
         }
-        sources.iter().fold(0, |at, &(source, bytes)| {
-            engine.copy(source, 0, &self.buffer, at, bytes);
-            at + bytes
-        });
-        engine.submit();
+        self.submissions = engine.submit_to(Some(&self.buffer), sources);
         self.mapping =
             Some(engine.faults.catch(&engine.gpu.device, || Mapping::request(&self.buffer, wgpu::MapMode::Read)));
     }
 
     pub fn view(&self) -> DeviceResult<wgpu::BufferView> {
-        Ok(self.buffer.get_mapped_range(..)?)
+        let view = self.buffer.get_mapped_range(..)?;
+        if !view.ends_with(&self.submissions.to_ne_bytes()) {
+            return Err(DeviceError::Failed("it did not run the work that it was given".into()));
+        }
+        Ok(view)
     }
 }

@@ -66,8 +66,7 @@ async fn run_kernels<K: Twin>(
     {
         state.scalars[scalar] = value;
     }
-    state.scalars[crate::backend::state::NORM_SCALE] = 1.0;
-    k.start_pass(step, &state, &mut w).await.unwrap();
+    k.start_pass(&mut a, step, crate::verdict::Residual::Rhs, &state, &mut w).await.unwrap();
     let mut results = vec![("first residual".to_string(), k.read(&w))];
     let mut note = |name: &str, values| results.push((name.to_string(), values));
     for vector in [&mut x, &mut y, &mut z, &mut w] {
@@ -98,10 +97,8 @@ async fn run_kernels<K: Twin>(
         note(&format!("{preconditioner} in {ordering}"), k.read(&z));
     }
     k.advance(BETA, &w);
-    note("true residual", vec![k.end_pass(&mut a, step, false).await.unwrap()]);
-    let mut iterate = vec![0.0; length];
-    k.fetch(&mut iterate).unwrap();
-    note("iterate", iterate);
+    k.end_pass(&mut a, step, false).await.unwrap();
+    k.with_iterate(&mut |iterate| note("iterate", iterate.to_vec())).unwrap();
     results
 }
 

@@ -48,15 +48,16 @@ fn with_types(stored: Float, real: Float, wide: Float) -> Vec<Shader> {
                 first.iter().flat_map(|&a| second.iter().map(move |&b| [a, b, 0, 0, 0])).collect::<Vec<_>>()
             };
             let (by_block_size, constants) = match kernel {
-                Kernel::SpmvBlocked => {
+                Kernel::TrueResidual | Kernel::FinishSums if real == Float::F32 => continue,
+                Kernel::SpmvBlocked | Kernel::TrueResidual => {
                     let splits = [false, true].map(|long_rows| super::matrix::row_split_for(size, long_rows));
-                    let forms = || (0..=size).map(|pressure| (pressure, 0)).chain([(size, 1)]);
+                    let forms = || 0..=if kernel == Kernel::SpmvBlocked { size } else { 0 };
                     (
                         true,
                         splits
                             .iter()
                             .flat_map(|&[lanes, unroll]| {
-                                forms().map(move |form| [lanes, unroll, size.div_ceil(lanes), form.0, form.1])
+                                forms().map(move |form| [lanes, unroll, size.div_ceil(lanes), form, 0])
                             })
                             .collect(),
                     )

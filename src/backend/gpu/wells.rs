@@ -16,21 +16,18 @@ const HEADER: usize = 8;
 #[derive(Default)]
 pub(super) struct Wells {
     count: usize,
+    /// Those of the well that has most.
+    levels: usize,
     /// The cell of each perforation, well by well.
     cells: Vec<u32>,
     /// Where each perforation's term goes, so that the terms of a cell lie together.
     terms_at: Vec<u32>,
     words: Growing,
-    working: Numbers,
-    /// For the true residual, where the working numbers are scaled and rounded.
-    exact: Numbers,
-}
-
-#[derive(Default)]
-struct Numbers {
     values: Growing,
     unknowns: Growing,
     terms: Growing,
+    /// The true residual of each term's cell, which the host computes.
+    perforated: Growing,
 }
 
 /// A buffer that is replaced only when the wells outgrow it.
@@ -65,18 +62,17 @@ impl Matrix {
         let (words, unknowns) = pack(set, &wells.terms_at);
         let buffer = wells.words.reserve(engine, size_of_val(&words[..]))?;
         engine.write(buffer, 0, &words).await?;
-        let exact = (context.wide != context.stored).then_some((&mut wells.exact, context.wide, 1.0));
-        for (numbers, float, scale) in [(&mut wells.working, context.real, scale)].into_iter().chain(exact) {
-            numbers.unknowns.reserve(engine, unknowns * float.bytes())?;
-            numbers.terms.reserve(engine, wells.cells.len() * set.block_size * float.bytes())?;
-            let buffer =
-                numbers.values.reserve(engine, set.wells.iter().map(value_count).sum::<usize>() * float.bytes())?;
-            match float {
-                Float::F32 => engine.write(buffer, 0, &values_of(set, scale, |value| value as f32)).await?,
-                Float::F64 => engine.write(buffer, 0, &values_of(set, scale, |value| value)).await?,
-            }
+        let (float, terms) = (context.real, wells.cells.len() * set.block_size);
+        wells.unknowns.reserve(engine, unknowns * float.bytes())?;
+        wells.terms.reserve(engine, terms * float.bytes())?;
+        wells.perforated.reserve(engine, terms * size_of::<f64>())?;
+        let buffer = wells.values.reserve(engine, set.wells.iter().map(value_count).sum::<usize>() * float.bytes())?;
+        match float {
+            Float::F32 => engine.write(buffer, 0, &values_of(set, scale, |value| value as f32)).await?,
+            Float::F64 => engine.write(buffer, 0, &values_of(set, scale, |value| value)).await?,
         }
-        wells.count = set.wells.len();
+        let levels = |well: &PreparedWell| well.links.list.chunk_by(|a, b| a.level == b.level).count();
+        (wells.count, wells.levels) = (set.wells.len(), set.wells.iter().map(levels).max().unwrap_or(0));
         Ok(())
     }
 
@@ -96,15 +92,21 @@ impl Matrix {
 }
 
 impl Wells {
-    /// Queues the terms CᵀD⁻¹B x in the precision of `x`, and returns their buffer, if there are wells.
-    pub fn apply(&self, context: &mut Context, block_size: usize, x: &Vector, exactly: bool) -> Option<&Buffer> {
-        let numbers = if exactly && context.wide != context.stored { &self.exact } else { &self.working };
-        let (words, values) = (self.words.0.as_ref().filter(|_| self.count > 0)?, numbers.values.0.as_ref()?);
-        let (unknowns, terms) = (numbers.unknowns.0.as_ref()?, numbers.terms.0.as_ref()?);
-        for wells in pieces(0..self.count, MAX_DISPATCH) {
+    pub fn perforated(&self) -> Option<&Buffer> {
+        self.perforated.0.as_ref().filter(|_| self.count > 0)
+    }
+
+    /// Queues the terms CᵀD⁻¹B x, and returns their buffer, if there are wells.
+    pub fn apply(&self, context: &mut Context, block_size: usize, x: &Vector) -> Option<&Buffer> {
+        let (words, values) = (self.words.0.as_ref().filter(|_| self.count > 0)?, self.values.0.as_ref()?);
+        let (unknowns, terms) = (self.unknowns.0.as_ref()?, self.terms.0.as_ref()?);
+        let phases = context.engine.gpu.between_barriers(self.levels + 2);
+        for (phases, wells) in
+            phases.flat_map(|phases| pieces(0..self.count, MAX_DISPATCH).map(move |wells| (phases.clone(), wells)))
+        {
             context.engine.dispatch(Dispatch {
                 shader: Shader::new(Kernel::Wells, x.float, context.wide).blocks(block_size),
-                params: &[wells.start],
+                params: &[wells.start, phases.start, phases.end, self.levels + 1],
                 reads: &[&context.state, words, values, &x.buffer],
                 writes: &[unknowns, terms],
                 groups: wells.len(),

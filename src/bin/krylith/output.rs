@@ -52,6 +52,7 @@ impl fmt::Display for Record {
             &self.report;
         let verdict = if self.report.converged { status.to_string() } else { format!("not converged ({status})") };
         writeln!(f, "{verdict}: reduction {reduction:.2e} in {iterations} iterations")?;
+        writeln!(f, "with equilibrated rows: {:.2e}", self.report.equilibrated_reduction)?;
         writeln!(
             f,
             "{device}: method {method}, preconditioner {preconditioner}, ordering {ordering}, precision {precision}"
@@ -120,8 +121,8 @@ fn write_csv(out: &mut dyn Write, records: &[Record]) -> std::io::Result<()> {
         "ordering",
         "precision",
     ];
-    table
-        .write_record(columns.map(String::from).into_iter().chain(phases.iter().map(|phase| format!("{phase}_ms"))))?;
+    let names = columns.map(String::from).into_iter().chain(phases.iter().map(|phase| format!("{phase}_ms")));
+    table.write_record(names.chain(["equilibrated_reduction".into()]))?;
     for Record { system, report, ms } in records {
         let Report {
             status,
@@ -139,9 +140,8 @@ fn write_csv(out: &mut dyn Write, records: &[Record]) -> std::io::Result<()> {
         let figures: [&dyn ToString; 9] =
             [status, iterations, &reduction, convergence_rate, backend, method, preconditioner, ordering, precision];
         let times = phases.iter().map(|phase| ms.get(phase).unwrap_or(&0.0).to_string());
-        table.write_record(
-            [as_text(system), as_text(&report.device)].into_iter().chain(figures.map(ToString::to_string)).chain(times),
-        )?;
+        let cells = [as_text(system), as_text(&report.device)].into_iter().chain(figures.map(ToString::to_string));
+        table.write_record(cells.chain(times).chain([format!("{:e}", report.equilibrated_reduction)]))?;
     }
     table.flush()
 }

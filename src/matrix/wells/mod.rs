@@ -1,10 +1,13 @@
 //! Wells: terms −CᵀD⁻¹B of the operator that stay out of the matrix's pattern.
 
 mod dense;
+mod exact;
+mod form;
 mod prepared;
 mod segments;
 
-pub(crate) use prepared::{PreparedWell, WellSet};
+pub(crate) use form::PreparedWell;
+pub(crate) use prepared::WellSet;
 
 use super::{Index, Indices};
 

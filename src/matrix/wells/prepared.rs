@@ -1,11 +1,11 @@
 //! Wells checked and brought into one form, whatever their kind.
 
 use super::dense::{add_product, inverse};
+use super::form::{GivenD, PreparedWell};
 use super::segments::{self, Factors, Links, SparseRows};
 use super::{SegmentMatrix, Well, WellMatrix};
 use crate::InputError;
-use crate::matrix::block::cells;
-use crate::simd::{Real, for_block_size};
+use crate::simd::Real;
 use crate::workers::Workers;
 
 /// A dense inverse of this size takes seconds.
@@ -22,20 +22,8 @@ pub(crate) struct WellSet {
     /// The sorted cells of every well. One without equations may have some at the next step, as a
     /// simulator's does when it goes from pressure control to rate control.
     pub cells: Vec<Vec<u32>>,
-}
-
-/// CᵀD⁻¹B x is: t = Σ `gather` · x over each segment's perforations, then the `links`, then
-/// `scatter`ᵀ · t for each perforation. A standard well has one segment and no links.
-pub(crate) struct PreparedWell {
-    pub equations: usize,
-    pub segments: usize,
-    /// The segment and the cell of each perforation, in rising order.
-    pub perforations: Vec<[u32; 2]>,
-    /// B with the segment's pivot already applied.
-    pub gather: Vec<f64>,
-    /// C.
-    pub scatter: Vec<f64>,
-    pub links: Links,
+    /// The cell, the well and the index within it of every perforation, in rising order.
+    pub by_cell: Vec<[u32; 3]>,
 }
 
 impl WellSet {
@@ -45,10 +33,15 @@ impl WellSet {
             .into_iter()
             .enumerate()
             .map(|(well, prepared)| prepared.map_err(|cause| InputError::Well { well, cause }));
-        let prepared = named.filter_map(Result::transpose).collect::<Result<_, _>>()?;
+        let prepared: Vec<PreparedWell> = named.filter_map(Result::transpose).collect::<Result<_, _>>()?;
         let mut cells: Vec<_> = wells.iter().map(|well| well.cells.narrowed()).collect();
         cells.iter_mut().for_each(|cells| cells.sort_unstable());
-        Ok(Self { block_size, wells: prepared, cells })
+        let perforations = prepared.iter().zip(0..).flat_map(|(well, index)| {
+            well.perforations.iter().zip(0..).map(move |(&[_, cell], perforation)| [cell, index, perforation])
+        });
+        let mut by_cell: Vec<_> = perforations.collect();
+        by_cell.sort_by_key(|&[cell, ..]| cell);
+        Ok(Self { block_size, wells: prepared, cells, by_cell })
     }
 
     /// Adds `factor` Σ CᵀD⁻¹B x to `out`, in a fixed order.
@@ -71,29 +64,6 @@ impl WellSet {
                 }
             }
         }
-    }
-}
-
-impl PreparedWell {
-    /// Appends the terms of CᵀD⁻¹B x, for each perforation in turn.
-    pub fn apply<T: Real>(&self, size: usize, x: &[T], terms: &mut Vec<f64>) {
-        let (equations, mut t) = (self.equations, vec![0.0; self.segments * self.equations]);
-        for_block_size!(size, B => {
-            for (&[segment, cell], block) in self.perforations.iter().zip(cells::<f64, B>(&self.gather).chunks_exact(equations)) {
-                let x = cells::<T, B>(x)[cell as usize];
-                for (t, row) in t[segment as usize * equations..].iter_mut().zip(block) {
-                    *t += (1..B).fold(row[0] * x[0].wide(), |sum, c| sum + row[c] * x[c].wide());
-                }
-            }
-            self.links.apply(equations, &mut t);
-            for (&[segment, _], block) in self.perforations.iter().zip(cells::<f64, B>(&self.scatter).chunks_exact(equations)) {
-                let mut term = [0.0; B];
-                for (row, t) in block.iter().zip(&t[segment as usize * equations..]) {
-                    (0..B).for_each(|c| term[c] += row[c] * t);
-                }
-                terms.extend_from_slice(&term);
-            }
-        })
     }
 }
 
@@ -127,8 +97,8 @@ impl Well<'_> {
         }
         let blocks = Blocks { size, equations, cells: &cells, b: self.b, c: self.c };
         let well = match self.d {
-            WellMatrix::Inverse(inverse) => blocks.standard(inverse.to_vec()),
-            WellMatrix::Dense(d) => blocks.standard(inverse(d, equations).ok_or("D is singular")?),
+            WellMatrix::Inverse(inverse) => blocks.standard(inverse.to_vec(), GivenD::Inverse),
+            WellMatrix::Dense(d) => blocks.inverting(d.to_vec())?,
             WellMatrix::Segmented { segments, d } => {
                 let rows = d.rows()?;
                 if segments.len() != cells.len() {
@@ -136,7 +106,12 @@ impl Well<'_> {
                 }
                 let segments = in_range(segments, rows.len(), "segment")?;
                 match segments::factorise(&rows, equations) {
-                    Some(factors) => blocks.with_factors(&segments, factors),
+                    Some(factors) => {
+                        let row_places = |row: usize| rows[row].keys().map(move |&column| [row, column]);
+                        let places = (0..rows.len()).flat_map(row_places).collect();
+                        let values = rows.iter().flat_map(|row| row.values().flatten().copied()).collect();
+                        blocks.with_factors(&segments, factors, GivenD::Blocks { places, values })
+                    }
                     None => blocks.as_one_segment(&segments, rows.len(), &d)?,
                 }
             }
@@ -205,14 +180,17 @@ struct Blocks<'a> {
 }
 
 impl Blocks<'_> {
-    fn standard(self, d_inverse: Vec<f64>) -> PreparedWell {
-        self.with_factors(
-            &vec![0; self.cells.len()],
-            Factors { pivot_inverses: vec![d_inverse], links: Links::default() },
-        )
+    fn standard(self, d_inverse: Vec<f64>, d: GivenD) -> PreparedWell {
+        let factors = Factors { pivot_inverses: vec![d_inverse], links: Links::default() };
+        self.with_factors(&vec![0; self.cells.len()], factors, d)
     }
 
-    fn with_factors(self, segments: &[u32], factors: Factors) -> PreparedWell {
+    fn inverting(self, d: Vec<f64>) -> Result<PreparedWell, String> {
+        let d_inverse = inverse(&d, self.equations).ok_or("D is singular")?;
+        Ok(self.standard(d_inverse, GivenD::Blocks { places: vec![[0, 0]], values: d }))
+    }
+
+    fn with_factors(self, segments: &[u32], factors: Factors, d: GivenD) -> PreparedWell {
         let area = self.equations * self.size;
         let mut order: Vec<usize> = (0..self.cells.len()).collect();
         order.sort_by_key(|&at| (segments[at], self.cells[at]));
@@ -233,6 +211,9 @@ impl Blocks<'_> {
             gather,
             scatter: order.iter().flat_map(|&at| &self.c[at * area..][..area]).copied().collect(),
             links: factors.links,
+            b: order.iter().flat_map(|&at| &self.b[at * area..][..area]).copied().collect(),
+            d,
+            pivot_inverses: factors.pivot_inverses.concat(),
         }
     }
 
@@ -254,6 +235,6 @@ impl Blocks<'_> {
             wide
         };
         let (b, c) = (widened(self.b), widened(self.c));
-        Ok(Blocks { equations, b: &b, c: &c, ..self }.standard(inverse(&d, equations).ok_or("D is singular")?))
+        Blocks { equations, b: &b, c: &c, ..self }.inverting(d)
     }
 }

@@ -15,7 +15,9 @@ class Report:
     iterations: float
     """In steps of 0.5 for BiCGStab."""
     reduction: float
-    """‖b − Ax‖ / ‖b‖, recomputed in float64 from the caller's matrix and wells."""
+    """‖b − Ax‖ / ‖b‖, recomputed from the caller's matrix and wells."""
+    equilibrated_reduction: float
+    """The same with each row divided by its largest entry."""
     convergence_rate: float
     backend: str
     device: str
@@ -39,7 +41,7 @@ class ConvergenceError(RuntimeError):
     def __init__(self, x: Floats, report: Report) -> None:
         super().__init__(
             f"not converged: {report.status} after {report.iterations:g} iterations, "
-            f"at a reduction of {report.reduction:.3e}"
+            f"at a reduction of {report.reduction:.3e} ({report.equilibrated_reduction:.3e} with equilibrated rows)"
         )
         self.x = x
         self.report = report
