@@ -38,13 +38,14 @@ fn cases(target: Target) -> Vec<Case> {
     cases.collect()
 }
 
+/// Until the plain reduction first meets the tolerance, which is where Dune stops.
 fn iterations(target: Target, case: &Case, tolerance: f64, preconditioner: Preconditioner, ordering: Ordering) -> f64 {
     let mut solver = target.solver(|options| {
         (options.tolerance, options.preconditioner, options.ordering) = (tolerance, preconditioner, ordering)
     });
     let (_, report) = solve_checked(&mut solver, &case.matrix, &case.rhs, &case.name);
     assert!(report.fallbacks.is_empty(), "{}: {report:?}", case.name);
-    report.iterations
+    report.history.iter().find(|at| at.reduction <= tolerance).map_or(report.iterations, |at| at.iterations)
 }
 
 #[test(DEFAULT_TARGETS)]
