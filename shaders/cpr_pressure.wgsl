@@ -13,7 +13,7 @@ struct Params {
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-// As in `spmv_blocked.wgsl`.
+// As in `block_product.wgsl`.
 @group(0) @binding(1) var<storage> structure: array<u32>;
 @group(0) @binding(2) var<storage> values: array<Stored>;
 // They take the place of the diagonal block's pressure column.

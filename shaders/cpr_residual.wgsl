@@ -2,6 +2,7 @@
 // owns a scalar row.
 
 struct Params {
+    stop: u32,
     cells: u32,
     groups: u32,
     // Where the solution lies in `work`.
@@ -11,7 +12,7 @@ struct Params {
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-@group(0) @binding(1) var<storage> state: State;
+@group(0) @binding(1) var<storage> scalars: array<Wide>;
 // Each cell's aggregate, the row offsets, and the aggregate of each entry's column.
 @group(0) @binding(2) var<storage> structure: array<u32>;
 @group(0) @binding(3) var<storage> pressure_columns: array<Real>;
@@ -21,7 +22,7 @@ struct Params {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if state.stop != RUNNING {
+    if is_stopped() {
         return;
     }
     for (var row = group.x * GROUP + thread; row < params.cells * B; row += params.groups * GROUP) {

@@ -6,13 +6,14 @@
 // workgroup takes the tiles of many in turn.
 
 struct Params {
+    stop: u32,
     first_tile: u32,
     forward: u32,
     in_turn: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-@group(0) @binding(1) var<storage> state: State;
+@group(0) @binding(1) var<storage> scalars: array<Wide>;
 @group(0) @binding(2) var<storage> tiles: array<Tile>;
 @group(0) @binding(3) var<storage> rows: array<vec4u>;
 // A row of the tile, or OUTSIDE plus a cell. The outside ones come first in each row.
@@ -116,7 +117,7 @@ fn take_tile(tile: Tile, thread: u32) {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if state.stop != RUNNING {
+    if is_stopped() {
         return;
     }
     if COUPLED == 0u {

@@ -15,8 +15,7 @@ struct Params {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let end = min((group.x + 1u) * params.span, params.length);
-    for (var i = group.x * params.span + thread; i < end; i += GROUP) {
+    for (var i = span_start(group, thread); i < span_end(group); i += GROUP) {
         let entry = sources[i / (B * B)];
         if entry >= params.first_entry && entry < params.end_entry {
             factors[i] = matrix[(entry - params.first_entry) * B * B + i % (B * B)];

@@ -1,4 +1,4 @@
-// Stages of the cycle in `src/preconditioner/multigrid.rs`. A large level takes a dispatch for each.
+// Stages of the cycle in `src/plan/cycle.rs`. A large level takes a dispatch for each.
 //
 // The small levels run in one workgroup, and not in the cycle but before it: workgroup j takes
 // all their stages on the j-th unit vector. Such probing gives them as a dense matrix, so that each
@@ -30,6 +30,7 @@ struct Stage {
 struct Params {
     at: Layout,
     stage: Stage,
+    stop: u32,
 }
 
 // Restricts the weighted residual of the cells.
@@ -42,7 +43,7 @@ const SMALL = 4u;
 const UNIT_VECTOR = 5u;
 
 @group(0) @binding(0) var<uniform> params: Params;
-@group(0) @binding(1) var<storage> state: State;
+@group(0) @binding(1) var<storage> scalars: array<Wide>;
 @group(0) @binding(2) var<storage> probe_stages: array<Stage>;
 @group(0) @binding(3) var<storage> structure: array<u32>;
 @group(0) @binding(4) var<storage> values: array<Real>;
@@ -164,7 +165,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
             }
             storageBarrier();
         }
-    } else if state.stop == RUNNING {
+    } else if !is_stopped() {
         let at_once = GROUP / params.stage.lanes;
         for (var first = params.stage.start + group.x * at_once; first < params.stage.end; first += params.stage.count * at_once) {
             take_rows(params.stage, KIND, first, thread, 0u);

@@ -11,7 +11,7 @@ struct Params {
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-@group(0) @binding(1) var<storage> state: State;
+@group(0) @binding(1) var<storage> scale: Wide;
 @group(0) @binding(2) var<storage> offsets: array<u32>;
 @group(0) @binding(3) var<storage> exact: array<Wide>;
 @group(0) @binding(4) var<storage, read_write> rounded: array<Real>;
@@ -20,7 +20,6 @@ const ROWS = GROUP / B;
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let scale = state.scalars[MATRIX_SCALE];
     for (var first = params.start + group.x * ROWS; first < params.end; first += params.groups * ROWS) {
         let last = min(first + ROWS, params.end);
         let end = offsets[last] * B * B;

@@ -1,9 +1,12 @@
 // r = b − Ax in f64 over one segment of rows, with the sums of `src/verdict/squares.rs`. The host
 // computes the rows that wells perforate: here they are copied from `perforated`, and not summed.
 //
-// LANES threads share a row, as in `spmv_blocked.wgsl`.
+// LANES threads share a row, as in `block_product.wgsl`.
 
 struct Params {
+    stop: u32,
+    // The scalar that keeps the squares in range.
+    scale: u32,
     first_row: u32,
     rows: u32,
     first_group: u32,
@@ -12,13 +15,12 @@ struct Params {
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-// Its first entry keeps the squares in range.
-@group(0) @binding(1) var<storage> scale: array<Real>;
+@group(0) @binding(1) var<storage> scalars: array<Real>;
 @group(0) @binding(2) var<storage> structure: array<u32>;
 @group(0) @binding(3) var<storage> values: array<Real>;
 @group(0) @binding(4) var<storage> perforated: array<Real>;
 @group(0) @binding(5) var<storage> x: array<Real>;
-@group(0) @binding(6) var<storage> b: array<Real>;
+@group(0) @binding(6) var<storage> rhs: array<Real>;
 @group(0) @binding(7) var<storage, read_write> r: array<Real>;
 // Three pairs for each workgroup.
 @group(0) @binding(8) var<storage, read_write> sums: array<vec2<Real>>;
@@ -30,6 +32,9 @@ var<workgroup> shares: array<array<Real, 3>, GROUP>;
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    if is_stopped() {
+        return;
+    }
     let lane = thread % LANES;
     let own_row = (params.first_group + group.x) * (GROUP / LANES) + thread / LANES;
     let row = min(own_row, params.rows - 1u);
@@ -40,9 +45,9 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         terms = vec2(structure[params.rows + 1u + row], structure[params.rows + 2u + row]);
     }
     let first_unknown = (params.first_row + row) * B;
-    var rhs: array<Real, FINISHED>;
+    var own_rhs: array<Real, FINISHED>;
     for (var k = 0u; k < FINISHED; k++) { // unrolled
-        rhs[k] = b[first_unknown + min(lane + k * LANES, B - 1u)];
+        own_rhs[k] = rhs[first_unknown + min(lane + k * LANES, B - 1u)];
     }
     var own: array<vec3<Real>, B>;
     for (var first = start + lane; first < end; first += LANES * UNROLL) {
@@ -82,12 +87,12 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
             if terms.x < terms.y {
                 r[first_unknown + i] = perforated[terms.x * B + i];
             } else {
-                let residual = rhs[k] - whole[k].x;
+                let residual = own_rhs[k] - whole[k].x;
                 r[first_unknown + i] = residual;
-                let error = Real((end - start) * B + LANES + 1u) * UNIT_ROUNDOFF * (abs(rhs[k]) + whole[k].y);
-                let weight = select(Real(0), scale[0] / whole[k].z, whole[k].z > Real(0));
-                let plain = scale[0] * vec2(residual, error);
-                let equilibrated = weight * vec3(residual, error, rhs[k]);
+                let error = Real((end - start) * B + LANES + 1u) * UNIT_ROUNDOFF * (abs(own_rhs[k]) + whole[k].y);
+                let weight = select(Real(0), scalars[params.scale] / whole[k].z, whole[k].z > Real(0));
+                let plain = scalars[params.scale] * vec2(residual, error);
+                let equilibrated = weight * vec3(residual, error, own_rhs[k]);
                 squares[0] += plain * plain;
                 squares[1] += equilibrated.xy * equilibrated.xy;
                 squares[2].x += equilibrated.z * equilibrated.z;

@@ -1,4 +1,4 @@
-// Restores the zeros that the host left out of an upload: see `src/backend/gpu/packing.rs`.
+// Restores the zeros that the host left out of an upload: see `src/device/gpu/packing.rs`.
 // SHARES workgroups own a parcel, and a thread every (SHARES · GROUP)-th value of it.
 
 @group(0) @binding(1) var<storage> words: array<vec2u>;

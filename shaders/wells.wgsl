@@ -1,9 +1,10 @@
-// CᵀD⁻¹B x for each perforation. A workgroup owns a well. `spmv_blocked.wgsl` subtracts the terms
+// CᵀD⁻¹B x for each perforation. A workgroup owns a well. `block_product.wgsl` subtracts the terms
 // cell by cell, so wells that share a cell do not race.
 //
-// See `src/matrix/wells/prepared.rs` for the form, and `src/backend/gpu/wells.rs` for the layout.
+// See `src/matrix/wells/prepared.rs` for the form, and `src/device/gpu/wells.rs` for the layout.
 
 struct Params {
+    stop: u32,
     first_well: u32,
     // Phase 0 gathers, each level of the solve is one, and the last scatters.
     first_phase: u32,
@@ -12,7 +13,7 @@ struct Params {
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
-@group(0) @binding(1) var<storage> state: State;
+@group(0) @binding(1) var<storage> scalars: array<Wide>;
 @group(0) @binding(2) var<storage> words: array<u32>;
 @group(0) @binding(3) var<storage> values: array<Real>;
 @group(0) @binding(4) var<storage> x: array<Real>;
@@ -118,7 +119,7 @@ fn scatter(well: Well, thread: u32) {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if state.stop != RUNNING {
+    if is_stopped() {
         return;
     }
     let h = (params.first_well + group.x) * HEADER;

@@ -40,33 +40,39 @@ mod harness;
 #[cfg(test)]
 use harness::main;
 
+mod algorithm;
 mod backend;
-mod error;
+mod comm;
+mod device;
+#[cfg_attr(any(target_family = "wasm", not(feature = "fpga")), path = "fpga/absent.rs")]
+mod fpga;
 pub mod generate;
+mod host;
 #[cfg(feature = "io")]
 pub mod io;
 pub mod logging;
 mod matrix;
-mod memory;
-mod method;
+mod model;
 mod plan;
-mod preconditioner;
-mod process;
+mod policy;
+mod program;
+mod shader_list;
 mod simd;
 mod solver;
+#[cfg(test)]
+mod tests;
 mod verdict;
-mod workers;
 
+pub use device::gpu::{DeviceInfo, Gpu, devices};
 #[cfg(all(feature = "fpga", not(target_family = "wasm")))]
-pub use backend::fpga::{OpenClDevice, opencl_devices};
-pub use backend::gpu::{DeviceInfo, Gpu, devices};
-#[doc(hidden)]
-pub use backend::gpu::{ShaderSource, shader_sources};
-pub use error::{DeviceError, Error, InputError, Place, Result};
+pub use fpga::{OpenClDevice, opencl_devices};
 pub use matrix::{Assembler, Index, Indices, MAX_BLOCK_SIZE, Matrix, OwnedMatrix, SegmentMatrix, Well};
-pub use solver::{
-    BackendKind, Banks, Method, Monitor, Options, Ordering, Phase, Precision, Preconditioner, Progress, Report, Solver,
-    Statistics, Status, Summary, System, Times, Viewer,
+pub use model::{
+    BackendKind, Banks, DeviceError, Error, InputError, Method, Monitor, Options, Ordering, Phase, Place, Precision,
+    Preconditioner, Progress, Report, Result, Statistics, Status, Summary, Times, Viewer,
 };
+#[doc(hidden)]
+pub use shader_list::{ShaderSource, shader_sources};
+pub use solver::{Solver, System};
 /// The version of wgpu that a shared device must come from.
 pub use wgpu;

@@ -2,10 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::MAX_BLOCK_SIZE;
 use super::grid::{CELL_SIZE, CELL_VOLUME};
 use super::state::{OIL, State};
-use crate::OwnedMatrix;
+use crate::matrix::{MAX_BLOCK_SIZE, OwnedMatrix};
 
 const PRESSURE: usize = OIL;
 /// Ten days, in seconds.

@@ -14,8 +14,7 @@ mod state;
 
 use self::grid::Grid;
 use self::state::State;
-use crate::MAX_BLOCK_SIZE;
-use crate::OwnedMatrix;
+use crate::matrix::{MAX_BLOCK_SIZE, OwnedMatrix};
 
 /// Keeps block offsets within `u32`, and the values within the address space.
 const MAX_CELLS: usize = if usize::BITS > 32 { 100_000_000 } else { 1_000_000 };

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::error::Fault;
 use super::limits::{MAX_BLOCK_SIZE, zeroed};
-use crate::OwnedMatrix;
+use crate::matrix::OwnedMatrix;
 
 /// So many block rows stay in the cache while they are sorted and summed.
 const BAND_ROWS: u32 = 256;

@@ -1,6 +1,6 @@
 //! Bounds that keep a small file from claiming much memory, and the shapes that a file may have.
 
-pub(super) use crate::MAX_BLOCK_SIZE;
+pub(super) use crate::matrix::MAX_BLOCK_SIZE;
 use std::io;
 
 use bytemuck::Zeroable;
@@ -70,6 +70,6 @@ pub(super) fn vector_length(shape: &[u64], entries: u64) -> Result<usize, String
 /// Zeros whose pages are claimed only when written, or an error where `vec!` would abort.
 pub(super) fn zeroed<T: Zeroable>(length: usize) -> io::Result<Vec<T>> {
     bytemuck::allocation::try_zeroed_vec(length)
-        .map(crate::memory::on_huge_pages)
+        .map(crate::host::on_huge_pages)
         .map_err(|()| io::ErrorKind::OutOfMemory.into())
 }

@@ -34,7 +34,7 @@ use self::error::Fault;
 use self::limits::{MAX_BLOCK_SIZE, SWAPPED};
 use self::output::{has_extension, write_text};
 use self::source::Source;
-use crate::OwnedMatrix;
+use crate::matrix::OwnedMatrix;
 
 /// Reads a square matrix from Matrix Market text, gzipped or not, or from SciPy's `.npz`.
 ///

@@ -12,7 +12,7 @@ use super::entries::{Entry, assemble, check_compressed, check_indices, choose_bl
 use super::error::{Fault, quoted};
 use super::limits::{check_expansion, matrix_order};
 use super::npy::{self, Array};
-use crate::OwnedMatrix;
+use crate::matrix::OwnedMatrix;
 
 pub(super) fn read_matrix(file: BufReader<File>, block_size: Option<usize>) -> Result<OwnedMatrix, Fault> {
     let mut archive = Archive::open(file)?;

@@ -7,7 +7,7 @@ use super::limits::{MAX_SEGMENT_EQUATIONS, MAX_WIDENED_VALUES};
 use super::output::write_text;
 use super::source::Source;
 use crate::matrix::wells::WellMatrix;
-use crate::{Indices, SegmentMatrix, Well};
+use crate::matrix::{Indices, SegmentMatrix, Well};
 
 macro_rules! ensure {
     ($condition:expr, $($message:tt)+) => {

@@ -1,9 +1,13 @@
 //! Borrowed index arrays of any usual integer type.
 
-/// An integer type that can hold row offsets, column indices and cell numbers.
-pub trait Index: Copy {
+/// An integer type that can hold row offsets, column indices and cell numbers. It cannot be implemented elsewhere.
+pub trait Index: Copy + sealed::Sealed {
     /// Borrows `indices` without converting them.
     fn indices(indices: &[Self]) -> Indices<'_>;
+}
+
+mod sealed {
+    pub trait Sealed {}
 }
 
 /// A borrowed array of one of the [`Index`] types.
@@ -19,6 +23,8 @@ pub enum Indices<'a> {
 
 macro_rules! index_types {
     ($($variant:ident $type:ty),*) => {
+        $(impl sealed::Sealed for $type {})*
+
         $(impl Index for $type {
             fn indices(indices: &[Self]) -> Indices<'_> {
                 Indices::$variant(indices)

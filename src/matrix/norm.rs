@@ -1,11 +1,8 @@
 //! The norm of a vector in host memory.
 
 use super::rounding::unit_scale;
+use crate::host::{VECTOR_JOB, Workers};
 use crate::simd::{dot, vectorised};
-use crate::workers::Workers;
-
-/// Scalars in one thread's share of a vector.
-pub(crate) const VECTOR_JOB: usize = 6_144;
 
 /// ‖v‖₂ without overflow or underflow. Not finite if an entry is not.
 pub(crate) fn norm(vector: &[f64], workers: &Workers) -> f64 {

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::block::{blocks, blocks_mut, cells_mut};
-use super::{Pattern, Values};
+use super::pattern::Pattern;
 use crate::simd::{Real, for_block_size, prefetch_beyond};
 
 /// The power of two that brings `magnitude` near 1. Scaling by it is exact.
@@ -18,26 +18,6 @@ pub(crate) fn unit_scale(magnitude: f64) -> f64 {
     } else {
         1.0
     }
-}
-
-/// How well each kind of unknown behaves like a pressure: the mean share of a row's entries that
-/// is left when they are summed. Diffusion leaves nearly nothing; transport and storage leave much.
-pub(crate) fn row_sum_shares(values: &Values) -> Vec<f64> {
-    let (pattern, size) = (values.pattern, values.pattern.block_size);
-    let coupled = (0..pattern.rows()).step_by(pattern.rows() / 2000 + 1).filter(|&row| pattern.entries(row).len() > 1);
-    let (mut shares, mut sampled) = (vec![0.0; size], 0.0);
-    for row in coupled {
-        sampled += 1.0;
-        values.with_rows(row..row + 1, |values| {
-            for (unknown, share) in shares.iter_mut().enumerate() {
-                let equation = |equation| values[equation * size + unknown..].iter().step_by(size * size);
-                let left: f64 = (0..size).map(|index| equation(index).sum::<f64>().abs()).sum();
-                let whole: f64 = (0..size).flat_map(equation).map(|value| value.abs()).sum();
-                *share += if whole > 0.0 { left / whole } else { 1.0 };
-            }
-        });
-    }
-    shares.iter().map(|share| if sampled > 0.0 { share / sampled } else { 1.0 }).collect()
 }
 
 #[derive(Clone, Copy)]

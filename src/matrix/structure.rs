@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::view::Source;
-use super::{Matrix, Pattern};
-use crate::InputError;
-use crate::workers::{Workers, pieces, take_front};
+use super::pattern::Pattern;
+use super::view::{Matrix, Source};
+use crate::host::{Workers, pieces, take_front};
+use crate::model::InputError;
 
 /// Positions of values are 32 bits wide on every device.
 const MAX_VALUES: usize = u32::MAX as usize;

@@ -3,9 +3,11 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use super::{Matrix, Pattern, Structure};
-use crate::workers::Workers;
-use crate::{InputError, Place};
+use super::pattern::Pattern;
+use super::structure::Structure;
+use super::view::Matrix;
+use crate::host::Workers;
+use crate::model::{InputError, Place};
 
 /// Borrows the caller's values. Those that must be gathered or assembled are made piece by piece
 /// for a back end that streams them, and stored only if something asks for them all.
@@ -49,30 +51,6 @@ impl<'a> Values<'a> {
                 read(&piece)
             }
         }
-    }
-
-    /// The largest magnitude in a few rows spread over the matrix.
-    pub fn typical_magnitude(&self) -> f64 {
-        let rows = self.pattern.rows();
-        let largest = |values: &[f64]| values.iter().fold(0.0, |largest, value| value.abs().max(largest));
-        let sample = (0..rows).step_by(rows.div_ceil(16).max(1));
-        sample.map(|row| self.with_rows(row..row + 1, largest)).fold(0.0, f64::max)
-    }
-
-    /// The share of the blocks beside the diagonal that are not all zero, in a sample of the rows.
-    pub fn coupled_share(&self) -> f64 {
-        let (pattern, mut blocks, mut coupled) = (self.pattern, 0, 0);
-        // An odd step, so that the sample does not keep to one edge of a grid.
-        for row in (0..pattern.rows()).step_by((pattern.rows() / 60) | 1) {
-            self.with_rows(row..row + 1, |values| {
-                for (entry, _) in pattern.neighbours(row) {
-                    let block = &values[(entry - pattern.entries(row).start) * pattern.area()..][..pattern.area()];
-                    blocks += 1;
-                    coupled += u32::from(block.iter().any(|&value| value != 0.0));
-                }
-            });
-        }
-        if blocks == 0 { 1.0 } else { f64::from(coupled) / f64::from(blocks) }
     }
 
     pub fn check_finite(&self, place: fn(usize, usize) -> Place) -> Result<(), InputError> {

@@ -1,9 +1,11 @@
 //! The matrix as the caller holds it.
 
+use std::fmt;
 use std::ops::Range;
 
-use super::{Index, Indices, OwnedMatrix};
-use crate::InputError;
+use super::indices::{Index, Indices};
+use super::owned::OwnedMatrix;
+use crate::model::InputError;
 
 /// The largest number of unknowns in a cell.
 pub const MAX_BLOCK_SIZE: usize = 6;
@@ -30,6 +32,15 @@ pub struct Matrix<'a> {
 pub(super) enum Source<'a> {
     Stored(&'a [f64]),
     Assembled(&'a Assembler<'a>),
+}
+
+impl fmt::Debug for Matrix<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Matrix")
+            .field("rows", &self.rows())
+            .field("block_size", &self.block_size)
+            .finish_non_exhaustive()
+    }
 }
 
 impl<'a> Matrix<'a> {

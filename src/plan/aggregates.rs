@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use super::Groups;
 use super::strength::{Coupling, MIRRORED, strongest_first};
+use crate::host::{Groups, Workers, pieces, take_front, zeros};
 use crate::matrix::Pattern;
-use crate::memory::zeros;
 use crate::simd::prefetch;
-use crate::workers::{Workers, pieces, take_front};
 
 /// The aggregate of a row that the smoother alone takes care of.
 pub(crate) const NO_AGGREGATE: u32 = u32::MAX;

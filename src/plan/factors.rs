@@ -5,12 +5,10 @@
 
 use std::ops::Range;
 
-use super::Groups;
 use super::orderings::{Couplings, Tiling, schedule};
-use crate::InputError;
+use crate::host::{Groups, Workers, zeros};
 use crate::matrix::Pattern;
-use crate::memory::zeros;
-use crate::workers::Workers;
+use crate::model::InputError;
 
 /// Which blocks the elimination changes.
 #[derive(Clone, Copy, PartialEq, Eq)]

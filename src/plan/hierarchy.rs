@@ -6,15 +6,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Groups;
 use super::aggregates::{Coarsening, Graph, NO_AGGREGATE, SUBTRACTED};
+use crate::host::{Groups, Workers, take_front, zeros};
 use crate::matrix::block::{blocks, cells, transpose};
 use crate::matrix::weights::cell_weights;
 use crate::matrix::wells::WellSet;
 use crate::matrix::{Pattern, Values};
-use crate::memory::zeros;
 use crate::simd::for_block_size;
-use crate::workers::{Workers, take_front};
 
 /// The most rows in a level that is inverted. Its matrix fits a workgroup's memory.
 pub(crate) const DENSE_ROWS: usize = 40;

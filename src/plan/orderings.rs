@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Groups, strength, tiles};
-use crate::Ordering;
+use super::{strength, tiles};
+use crate::host::{Groups, Workers, pieces};
 use crate::matrix::{Pattern, Values};
-use crate::workers::{Workers, pieces};
+use crate::model::Ordering;
 
 /// The largest tile that suits a device.
 #[derive(Clone, Copy)]

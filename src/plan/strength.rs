@@ -1,11 +1,9 @@
 //! How strongly two cells are coupled.
 
-use super::Groups;
+use crate::host::{Groups, Workers, take_front, zeros};
 use crate::matrix::block::{Block, blocks, blocks_mut, invert, load_block, multiply};
 use crate::matrix::{Pattern, Values};
-use crate::memory::zeros;
 use crate::simd::for_block_size;
-use crate::workers::{Workers, take_front};
 
 /// In place of the strength of an entry below the diagonal whose mirror image has it.
 pub(super) const MIRRORED: f32 = -1.0;

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::Groups;
 use super::strength::{Coupling, strongest_first};
+use crate::host::{Groups, Workers};
 use crate::matrix::Pattern;
-use crate::workers::Workers;
 
 /// The cells of each tile of at most `capacity`, in natural order.
 pub(super) fn grow(pattern: &Pattern, strengths: &[f32], capacity: usize, workers: &Workers) -> Groups {

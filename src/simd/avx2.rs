@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Isa, Quad};
+use super::real::{Isa, Quad};
 
 /// Proof that the processor has AVX2 and FMA.
 pub(crate) struct Present(());

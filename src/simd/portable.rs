@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::{Isa, Quad, Real};
+use super::real::{Isa, Quad, Real};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Portable;

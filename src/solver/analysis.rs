@@ -2,12 +2,12 @@
 
 use std::sync::Mutex;
 
-use super::System;
-use super::backends::Backends;
-use super::choice::Choice;
-use crate::InputError;
+use super::slots::Slots;
+use super::system::System;
+use crate::host::Workers;
 use crate::matrix::Structure;
-use crate::workers::Workers;
+use crate::model::InputError;
+use crate::policy::Knowledge;
 
 pub(super) struct Analysis {
     pub matrix: Structure,
@@ -16,9 +16,8 @@ pub(super) struct Analysis {
     pub spare: [Mutex<Vec<f64>>; 2],
     /// Room for the true residual.
     pub residual: Vec<f64>,
-    /// Made at the first step that iterates.
-    pub choice: Option<Choice>,
-    pub backends: Backends,
+    pub knowledge: Knowledge,
+    pub slots: Slots,
 }
 
 impl Analysis {
@@ -31,9 +30,13 @@ impl Analysis {
                 .transpose()?,
             spare: Default::default(),
             residual: Vec::new(),
-            choice: None,
-            backends: Backends::default(),
+            knowledge: Knowledge::default(),
+            slots: Slots::default(),
         })
+    }
+
+    pub fn forget_backends(&mut self) {
+        (self.knowledge, self.slots) = Default::default();
     }
 
     pub fn describes(&self, system: &System, workers: &Workers) -> bool {

@@ -1,14 +1,9 @@
 //! A matrix with the particulars of one solve.
 
-use std::ops::ControlFlow;
+use std::fmt;
 
-use crate::{Matrix, Progress, Well};
-
-/// Hears each half iteration, and can cancel the solve. A GPU reports in batches, a little late.
-pub type Monitor<'a> = dyn Fn(Progress) -> ControlFlow<()> + Sync + 'a;
-
-/// Sees the iterate after each iteration.
-pub type Viewer<'a> = dyn Fn(&[f64]) + Sync + 'a;
+use crate::matrix::{Matrix, Well};
+use crate::model::{Monitor, Viewer};
 
 /// A matrix with wells, a guess or other particulars. A plain [`Matrix`] converts into one.
 #[derive(Clone, Copy)]
@@ -23,6 +18,12 @@ pub struct System<'a> {
     pub(super) monitor: Option<&'a Monitor<'a>>,
     pub(super) viewer: Option<&'a Viewer<'a>>,
     pub(super) output: Option<&'a wgpu::Buffer>,
+}
+
+impl fmt::Debug for System<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("System").field("matrix", &self.matrix).field("wells", &self.wells.len()).finish_non_exhaustive()
+    }
 }
 
 impl<'a> From<Matrix<'a>> for System<'a> {

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::squares::{Row, Scales, Squares};
+use crate::host::{Workers, take_front};
 use crate::matrix::Values;
 use crate::matrix::block::{Block, Column, blocks, cells, cells_mut};
 use crate::matrix::compensated::Compensated;
 use crate::matrix::wells::WellSet;
 use crate::simd::{Isa, for_block_size, prefetch_beyond};
-use crate::workers::{Workers, take_front};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Arithmetic {

@@ -31,7 +31,7 @@ pub(crate) struct Bounded {
 }
 
 /// ‖r‖ / ‖b‖ in the caller's units, and with each row divided by its size.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Reductions<T = f64> {
     pub plain: T,
     pub equilibrated: T,

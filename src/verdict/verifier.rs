@@ -3,10 +3,10 @@
 use super::criterion::Criterion;
 use super::residual::{Arithmetic, TrueResidual};
 use super::squares::{Reductions, Scales, Squares};
-use crate::matrix::Values;
+use crate::host::zeros;
+use crate::matrix::Step;
+use crate::matrix::norm::norm;
 use crate::matrix::rounding::unit_scale;
-use crate::matrix::wells::WellSet;
-use crate::workers::Workers;
 
 /// Where the true residual of an iterate lies.
 #[derive(Clone, Copy)]
@@ -20,54 +20,75 @@ pub(crate) enum Residual<'a> {
     },
 }
 
+#[derive(Clone, Copy)]
+enum Holder {
+    Rhs,
+    Host,
+    Device,
+}
+
 pub(crate) struct Verifier<'a> {
     pub criterion: Criterion,
     system: TrueResidual<'a>,
     rhs_norm: f64,
     /// Kept from step to step.
     buffer: &'a mut Vec<f64>,
-    latest: Residual<'static>,
+    /// Who has the residual of the iterate that was verified last.
+    holder: Holder,
+    row_weights: Option<Vec<f64>>,
 }
 
 impl<'a> Verifier<'a> {
-    pub fn new(
-        criterion: Criterion,
-        matrix: &'a Values<'a>,
-        wells: &'a WellSet,
-        (rhs, rhs_norm): (&'a [f64], f64),
-        workers: &'a Workers,
-        buffer: &'a mut Vec<f64>,
-    ) -> Self {
+    pub fn new(criterion: Criterion, step: &Step<'a>, buffer: &'a mut Vec<f64>) -> Self {
+        let Step { matrix, wells, rhs, rhs_norm, workers, .. } = *step;
         if buffer.len() != rhs.len() {
-            *buffer = crate::memory::zeros(rhs.len());
+            *buffer = zeros(rhs.len());
         }
         let scales = Scales { plain: unit_scale(rhs_norm), equilibrated: unit_scale(rhs_norm) };
         let system = TrueResidual { matrix, wells, rhs, scales, workers };
-        Self { criterion, system, rhs_norm, buffer, latest: Residual::Rhs }
+        Self { criterion, system, rhs_norm, buffer, holder: Holder::Rhs, row_weights: None }
     }
 
     pub fn verify_zero(&mut self) -> Reductions {
-        self.latest = Residual::Rhs;
+        self.holder = Holder::Rhs;
         Reductions::both(1.0)
     }
 
     /// `on_device` are the squares of the unperforated rows, if a device has summed them in `f64`.
     pub fn verify(&mut self, x: &[f64], on_device: Option<Squares>) -> Reductions {
         let reductions = self.reductions(x, on_device.filter(|_| !self.criterion.is_strict));
-        if self.criterion.is_misled_by(reductions) {
-            self.criterion.is_strict = true;
-            return self.reductions(x, None);
+        if !self.criterion.is_misled_by(reductions) {
+            return reductions;
         }
-        reductions
+        let equilibration = self.system.equilibration();
+        let ratio = self.rhs_norm / self.weighted_norm(&equilibration, self.system.rhs);
+        self.row_weights = Some(equilibration.into_iter().map(|weight| (weight * ratio).max(1.0)).collect());
+        self.criterion.is_strict = true;
+        self.reductions(x, None)
     }
 
     /// That of the iterate that was verified last.
     pub fn residual(&self) -> Residual<'_> {
-        match self.latest {
-            Residual::Rhs => Residual::Rhs,
-            Residual::Host(_) => Residual::Host(self.buffer),
-            Residual::Device { .. } => Residual::Device { perforated: self.buffer },
+        match self.holder {
+            Holder::Rhs => Residual::Rhs,
+            Holder::Host => Residual::Host(self.buffer),
+            Holder::Device => Residual::Device { perforated: self.buffer },
         }
+    }
+
+    /// Once the plain norm has misled: weights under which the residual's norm over ‖b‖ bounds both reductions.
+    pub fn row_weights(&self) -> Option<&[f64]> {
+        self.row_weights.as_deref()
+    }
+
+    /// The norm of that residual, with those weights. `reductions` are its own.
+    pub fn norm(&self, reductions: Reductions) -> f64 {
+        let residual = if let Holder::Rhs = self.holder { self.system.rhs } else { &self.buffer[..] };
+        self.row_weights().map_or(reductions.plain * self.rhs_norm, |weights| self.weighted_norm(weights, residual))
+    }
+
+    fn weighted_norm(&self, weights: &[f64], vector: &[f64]) -> f64 {
+        norm(&weights.iter().zip(vector).map(|(weight, value)| weight * value).collect::<Vec<_>>(), self.system.workers)
     }
 
     fn reductions(&mut self, x: &[f64], on_device: Option<Squares>) -> Reductions {
@@ -80,10 +101,10 @@ impl<'a> Verifier<'a> {
             let equilibrated = system.equilibration().into_iter().zip(system.rhs).map(|(weight, b)| weight * b.abs());
             system.scales.equilibrated = unit_scale(equilibrated.fold(0.0, f64::max));
         } else if self.criterion.can_judge(reductions) {
-            self.latest = if on_device.is_some() { Residual::Device { perforated: &[] } } else { Residual::Host(&[]) };
+            self.holder = if on_device.is_some() { Holder::Device } else { Holder::Host };
             return reductions.values();
         }
-        self.latest = Residual::Host(&[]);
+        self.holder = Holder::Host;
         let unperforated = system.unperforated(Arithmetic::Compensated, x, out);
         unperforated.plus(system.perforated(Arithmetic::Compensated, x, out)).reductions(scaled_rhs_norm).upper_bounds()
     }

@@ -39,7 +39,7 @@ fn a_card_gets_the_calls_and_banks_of_the_interface() {
         let (status, text) = demo(&bitstream, &["--banks", banks], &environment);
         assert_eq!(status, Some(0), "{text}");
         let calls: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("xilinx: ")).collect();
-        let query = "send 34, control 0x1000000000000, fetch 34";
+        let query = "control 0x1000000000000, send 34, fetch 34";
         assert_eq!(calls.join(", "), format!("{query}, control {control}, send 34, send {placed}, fetch 34"));
         assert!(text.contains("opened xilinx_aws-vu9p-f1-04261818 (AWS F1)") && text.contains("252 colours"), "{text}");
     }

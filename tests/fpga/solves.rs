@@ -28,11 +28,15 @@ fn field_systems_take_the_iterations_of_the_cpu() {
         for ordering in [Ordering::Levels, Ordering::Colors] {
             for tolerance in [1e-2, 1e-6] {
                 let options = Options { ordering, tolerance, ..on_model() };
-                let cpu = solve_once(on_cpu(&options), &system).unwrap().iterations;
+                // Where the plain norm misleads, the two go on differently: the card cannot weight its rows.
+                let reached = |report: &krylith::Report| {
+                    report.history.iter().find(|progress| progress.reduction <= tolerance).unwrap().iterations
+                };
+                let cpu = reached(&solve_once(on_cpu(&options), &system).unwrap());
                 let report = solve_once(options, &system).unwrap();
-                println!("{a}, {ordering}, {tolerance:e}: {} iterations, and {cpu} on the CPU", report.iterations);
+                println!("{a}, {ordering}, {tolerance:e}: {} iterations, and {cpu} on the CPU", reached(&report));
                 assert_eq!((report.backend, report.ordering), (BackendKind::Fpga, ordering));
-                assert!((report.iterations - cpu).abs() <= 0.15 * cpu, "{a}: {report} against {cpu}");
+                assert!((reached(&report) - cpu).abs() <= 0.15 * cpu, "{a}: {report} against {cpu}");
             }
         }
     }

@@ -202,7 +202,7 @@ fn auto_finds_a_pressure_that_the_first_step_hid() {
     let mut solver = CPU.solver(|_| ());
     let chosen =
         [&stored, &matrix, &matrix].map(|matrix| solve_checked(&mut solver, matrix, &b, "pressure").1.preconditioner);
-    assert_eq!(chosen, [Preconditioner::Dilu, Preconditioner::Dilu, Preconditioner::Cpr]);
+    assert_eq!(chosen, [Preconditioner::Dilu, Preconditioner::Cpr, Preconditioner::Cpr]);
 }
 
 #[test]
@@ -233,4 +233,10 @@ fn ilu0_is_exact_on_a_dense_matrix(target: Target) {
         let b = random_values(&mut random, rows as usize);
         assert_eq!(solve_checked(&mut solver, &matrix, &b, "dense").1.iterations, 0.5, "{rows} rows");
     }
+}
+
+#[test([CPU, GPU])]
+fn what_a_solver_has_learnt_does_not_hold_it_back(target: Target) {
+    let (matrix, b) = reservoir([16, 12, 6], 2);
+    assert_nothing_learnt_hurts(target, &matrix, &b);
 }

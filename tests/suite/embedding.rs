@@ -103,7 +103,7 @@ fn a_buffer_past_the_limits_ends_in_the_fallback_or_an_error(_: &Gpu) {
     let limits =
         wgpu::Limits { max_buffer_size: 20_000, max_storage_buffer_binding_size: 20_000, ..Default::default() };
     let (_, report) = solve_checked(&mut on_own_device(BackendKind::Auto, limits.clone()).1, &matrix, &b, "fallback");
-    assert!(report.backend == BackendKind::Cpu && report.fallbacks[0].contains("a vector needs"), "{report:?}");
+    assert!(report.backend == BackendKind::Cpu && report.fallbacks[0].contains("the limit is 20000"), "{report:?}");
     let outcome = on_own_device(BackendKind::Gpu, limits).1.solve(matrix.view().unwrap(), &b, &mut b.clone());
     assert!(matches!(outcome, Err(Error::Device(DeviceError::Unsupported(_)))), "{outcome:?}");
 }

@@ -87,3 +87,10 @@ fn dilu_and_chow_patel_converge_on_every_system(target: Target) {
         iterations(target, &case, 1e-6, Preconditioner::ChowPatel, Ordering::Auto);
     }
 }
+
+#[test]
+#[ignore = "needs the systems in ../shared/data"]
+fn what_a_solver_has_learnt_does_not_hold_it_back_on_spe10() {
+    let case = cases(CPU).into_iter().find(|case| case.name == "spe10model1").unwrap();
+    assert_nothing_learnt_hurts(CPU, &case.matrix, &case.rhs);
+}

@@ -113,7 +113,7 @@ fn large_rows_do_not_hide_the_others(target: Target) {
         *row = vec![(row[0].0, 1.0)];
         1.0
     });
-    for (matrix, b) in [with_penalty(1e6), with_penalty(1e9), with_penalty(1e12), beside_si_rows] {
+    for (matrix, b) in [with_penalty(1e6), with_penalty(1e9), with_penalty(1e15), with_penalty(1e30), beside_si_rows] {
         let ((_, expected), (matrix, b)) =
             (target.fit(&matrix, &dense_solve(&dense(&matrix), &b)), target.fit(&matrix, &b));
         let (x, report) = solve_checked(&mut target.solver(|_| ()), &matrix, &b, "large rows");

@@ -46,6 +46,32 @@ pub fn tridiagonal(rows: u32) -> OwnedMatrix {
     from_rows(1, (0..rows).map(row))
 }
 
+/// Multiplies each scalar row by a random power of ten, from −`digits` to `digits`.
+pub fn with_scaled_rows(matrix: &OwnedMatrix, b: &[f64], digits: f64, seed: u64) -> (OwnedMatrix, Vec<f64>) {
+    let (mut random, size, mut matrix) = (fastrand::Rng::with_seed(seed), matrix.block_size, matrix.clone());
+    let scales: Vec<f64> = random_values(&mut random, b.len()).iter().map(|power| 10f64.powf(digits * power)).collect();
+    for (ends, scales) in matrix.row_offsets.windows(2).zip(scales.chunks_exact(size)) {
+        let rows = matrix.values[ends[0] as usize * size * size..ends[1] as usize * size * size].chunks_exact_mut(size);
+        rows.zip(scales.iter().cycle()).for_each(|(row, scale)| row.iter_mut().for_each(|value| *value *= scale));
+    }
+    (matrix, b.iter().zip(scales).map(|(b, scale)| b * scale).collect())
+}
+
+/// After other values on the same pattern, a solver must do as well as a new one.
+pub fn assert_nothing_learnt_hurts(target: Target, matrix: &OwnedMatrix, b: &[f64]) {
+    let iterations = |solver: &mut Solver, matrix, b: &[f64]| solve_checked(solver, matrix, b, "learnt").1.iterations;
+    let fresh = iterations(&mut target.solver(|_| ()), matrix, b);
+    let (mut solver, (scaled, scaled_b)) = (target.solver(|_| ()), with_scaled_rows(matrix, b, 1.0, 1));
+    // What counts is what these teach, even if they fail.
+    (0..2).for_each(|_| _ = solver.solve(scaled.view().unwrap(), &scaled_b, &mut b.to_vec()));
+    solver.set_options(krylith::Options { max_iterations: 50, ..solver.options().clone() }).unwrap();
+    assert_eq!(iterations(&mut solver, matrix, b), fresh);
+
+    let mut swapped = matrix.clone();
+    swapped.values.chunks_exact_mut(matrix.block_size).for_each(|row| row.swap(0, 1));
+    assert_eq!(iterations(&mut solver, &swapped, b), iterations(&mut target.solver(|_| ()), &swapped, b));
+}
+
 pub fn random_values(random: &mut fastrand::Rng, count: usize) -> Vec<f64> {
     (0..count).map(|_| 2.0 * random.f64() - 1.0).collect()
 }

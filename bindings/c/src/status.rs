@@ -39,6 +39,7 @@ impl From<Error> for Failure {
             Error::NotConverged(_) => KrylithStatus::NotConverged,
             Error::Input(_) => KrylithStatus::InvalidInput,
             Error::Device(_) => KrylithStatus::DeviceError,
+            _ => KrylithStatus::InternalError,
         };
         Self(status, error.to_string())
     }

@@ -99,7 +99,7 @@ pub fn write_files(reporting: &Reporting, records: &[Record]) -> anyhow::Result<
         io::write_atomically(path, |out| write_csv(out, records))?;
     }
     if let Some(path) = &reporting.plot {
-        let svg = plot::histories(records)?;
+        let svg = plot::histories(&records.iter().map(|record| &record.report).collect::<Vec<_>>())?;
         io::write_atomically(path, |out| out.write_all(svg.as_bytes()))?;
     }
     Ok(())

@@ -1,15 +1,14 @@
 //! Residual histories as an SVG.
 
+use krylith::Report;
 use plotters::prelude::*;
 
-use crate::output::Record;
-
-pub fn histories(records: &[Record]) -> anyhow::Result<String> {
-    let curve = |record: &Record| {
-        let points = record.report.history.iter().map(|point| (point.iterations, point.reduction));
+pub fn histories(reports: &[&Report]) -> anyhow::Result<String> {
+    let curve = |report: &&Report| {
+        let points = report.history.iter().map(|point| (point.iterations, point.reduction));
         points.filter(|(_, reduction)| reduction.is_normal()).collect::<Vec<_>>()
     };
-    let curves: Vec<_> = records.iter().map(curve).collect();
+    let curves: Vec<_> = reports.iter().map(curve).collect();
     let (iterations, low, high) = curves.iter().flatten().fold((1.0, 0.1, 1.0), |(iterations, low, high), point| {
         (point.0.max(iterations), point.1.min(low), point.1.max(high))
     });

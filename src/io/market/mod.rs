@@ -10,7 +10,7 @@ use self::header::{Header, Layout, Symmetry};
 use super::entries::{Entry, assemble, choose_block_size, scalars_of};
 use super::error::Fault;
 use super::limits::{matrix_order, vector_length, zeroed};
-use crate::OwnedMatrix;
+use crate::matrix::OwnedMatrix;
 
 /// Takes the text so as to free it before the matrix is built.
 pub(super) fn read_matrix(text: Vec<u8>, block_size: Option<usize>) -> Result<OwnedMatrix, Fault> {

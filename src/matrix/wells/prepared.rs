@@ -3,10 +3,11 @@
 use super::dense::{add_product, inverse};
 use super::form::{GivenD, PreparedWell};
 use super::segments::{self, Factors, Links, SparseRows};
-use super::{SegmentMatrix, Well, WellMatrix};
-use crate::InputError;
+use super::view::{SegmentMatrix, Well, WellMatrix};
+use crate::host::Workers;
+use crate::matrix::indices::Indices;
+use crate::model::InputError;
 use crate::simd::Real;
-use crate::workers::Workers;
 
 /// A dense inverse of this size takes seconds.
 const MAX_DENSE_EQUATIONS: usize = 2048;
@@ -121,7 +122,7 @@ impl Well<'_> {
     }
 }
 
-fn in_range(indices: crate::Indices, count: usize, what: &str) -> Result<Vec<u32>, String> {
+fn in_range(indices: Indices, count: usize, what: &str) -> Result<Vec<u32>, String> {
     let narrowed = indices.narrowed();
     match narrowed.iter().position(|&index| index as usize >= count) {
         Some(at) => Err(format!("it names {what} {}, but there are {count}", indices.get(at))),

@@ -27,6 +27,8 @@ class Report:
     precision: str
     fallbacks: list[str]
     """Why it did not end as it began, one line for each change."""
+    adjustments: list[str]
+    """Every other change of course, such as a new plan."""
     device_bytes: int
     kernel_cycles: int
     ms: dict[str, float]

@@ -1,0 +1,11 @@
+// The device's scalars, as in `src/program/formula.rs`. The shader declares `scalars` and `params.stop`.
+
+fn is_stopped() -> bool {
+    return scalars[params.stop] != Wide(0);
+}
+
+// `code` is a scalar's index or ONE, plus NEGATED.
+fn coefficient(code: u32) -> Wide {
+    let size = select(scalars[code & ~(NEGATED | ONE)], Wide(1), code == ONE);
+    return select(size, -size, code >= NEGATED);
+}

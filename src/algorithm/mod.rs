@@ -1,0 +1,15 @@
+//! The Krylov methods and the preconditioners, each written once for every device.
+
+mod bicgstab;
+mod convergence;
+mod cpr;
+mod gmres;
+mod ilu;
+mod krylov;
+mod methods;
+mod preconditioner;
+
+pub(crate) use convergence::{Convergence, Limits, Stop};
+pub(crate) use krylov::{Equation, Krylov, RowWeights};
+pub(crate) use methods::krylov_method;
+pub(crate) use preconditioner::{Plans, Preconditioning};

@@ -1,0 +1,85 @@
+//! A recipe's preconditioner: nothing, a member of the ILU family, or CPR with one as its smoother.
+
+use super::cpr::PressureStage;
+use super::ilu::Ilu;
+use crate::matrix::Step;
+use crate::model::{DeviceResult, InputError, Preconditioner, PressureUse, Recipe};
+use crate::plan::{Cycle, FactorPlan, Hierarchy, TileShape};
+use crate::program::{Matrix, Program, Vector, Workspace};
+
+/// What is found from one step's values, and kept while later steps change them.
+pub(crate) struct Plans {
+    factors: Option<FactorPlan>,
+    multigrid: Option<(Cycle, Hierarchy)>,
+}
+
+impl Plans {
+    pub fn new(recipe: &Recipe, step: &Step, shape: TileShape) -> Result<Self, InputError> {
+        let (pressure, smoothed) = (recipe.multigrid_pressure(), step.preconditioner_matrix.unwrap_or(step.matrix));
+        if pressure.is_some() {
+            // Both plans read all values. Gathering them is parallel work, which must not wait for itself.
+            step.matrix.all();
+        }
+        let (factors, hierarchy) = step.workers.join(
+            || {
+                (recipe.preconditioner != Preconditioner::None)
+                    .then(|| Ilu::plan(recipe, smoothed, shape, step.workers))
+            },
+            || pressure.map(|pressure| Hierarchy::new(step.matrix, pressure, step.weights, step.wells, step.workers)),
+        );
+        // A matrix that does not coarsen is left to the smoother.
+        Ok(Self {
+            factors: factors.transpose()?,
+            multigrid: hierarchy
+                .filter(|hierarchy| !hierarchy.levels.is_empty())
+                .map(|hierarchy| (Cycle::new(&hierarchy, shape.is_parallel), hierarchy)),
+        })
+    }
+}
+
+pub(crate) struct Preconditioning {
+    a: Matrix,
+    /// The smoother may be built from another matrix. The pressure stage never is: its task is the
+    /// long-range coupling that such a matrix leaves out.
+    smoothed: Matrix,
+    smoother: Option<Ilu>,
+    pub pressure_stage: Option<PressureStage>,
+}
+
+impl Preconditioning {
+    pub fn new(
+        workspace: &mut Workspace,
+        recipe: &Recipe,
+        plans: Plans,
+        a: Matrix,
+        smoothed: Matrix,
+    ) -> DeviceResult<Self> {
+        let smoother = plans.factors.map(|plan| Ilu::new(workspace, recipe, plan)).transpose()?;
+        let stage = plans.multigrid.map(|(cycle, hierarchy)| PressureStage::new(workspace, hierarchy, &cycle));
+        Ok(Self { a, smoothed, smoother, pressure_stage: stage.transpose()? })
+    }
+
+    pub fn none(a: Matrix) -> Self {
+        Self { a, smoothed: a, smoother: None, pressure_stage: None }
+    }
+
+    pub fn set_up(&self, program: &mut Program, pressure_use: PressureUse, weights_are_given: bool) {
+        self.smoother.iter().for_each(|smoother| smoother.set_up(program, self.smoothed));
+        self.stage(pressure_use).iter().for_each(|stage| stage.set_up(program, self.a, weights_are_given));
+    }
+
+    /// z = M⁻¹ r.
+    pub fn apply(&self, program: &mut Program, pressure_use: PressureUse, z: Vector, r: Vector) {
+        match (&self.smoother, self.stage(pressure_use)) {
+            (None, _) => program.copy(z, r),
+            (Some(smoother), None) => smoother.apply(program, z, r),
+            (Some(smoother), Some(stage)) => {
+                stage.apply(program, self.a, smoother, pressure_use == PressureUse::WithNewWells, z, r)
+            }
+        }
+    }
+
+    fn stage(&self, pressure_use: PressureUse) -> Option<&PressureStage> {
+        self.pressure_stage.as_ref().filter(|_| pressure_use != PressureUse::Skipped)
+    }
+}

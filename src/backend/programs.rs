@@ -1,0 +1,168 @@
+//! The programs that a recipe's steps are made of. Each is recorded and compiled when it is first needed.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use strum::VariantArray;
+
+use super::iterate::{Iterate, OnDevice};
+use crate::algorithm::{Convergence, Equation, Krylov, Preconditioning, RowWeights, krylov_method};
+use crate::comm::Solo;
+use crate::model::{DeviceResult, Method, PressureUse};
+use crate::program::{Device, Formulas, Linked, Matrix, Op, Program, Vector, Workspace};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Job {
+    SetUp {
+        pressure_use: PressureUse,
+        weights_are_given: bool,
+    },
+    /// The first residual of a pass, from the right-hand side or from the device's true residual.
+    FirstResidual {
+        from_zero: bool,
+    },
+    Application {
+        index: usize,
+        mode: Mode,
+    },
+    FormIterate {
+        applications: usize,
+    },
+    /// Leaves the best correction, and with an iterate on the device, the new iterate.
+    EndPass {
+        from_zero: bool,
+    },
+    TrueResidual,
+    /// z = M⁻¹ r.
+    Precondition {
+        pressure_use: PressureUse,
+    },
+}
+
+/// What distinguishes the applications of two passes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Mode {
+    pub pressure_use: PressureUse,
+    pub is_weighted: bool,
+}
+
+/// What a method works on.
+pub(super) struct Operands {
+    pub a: Matrix,
+    pub convergence: Convergence,
+    pub iterate: Iterate,
+    pub method: Box<dyn Krylov>,
+    /// The method's x. Between passes it holds the device's true residual.
+    pub correction: Vector,
+    pub r: Vector,
+    /// These two are made when they are first needed.
+    pub row_weights: Option<RowWeights>,
+    pub z: Option<Vector>,
+}
+
+impl Operands {
+    pub fn new(workspace: &mut Workspace, method: Method, a: Matrix) -> DeviceResult<Self> {
+        Ok(Self {
+            a,
+            convergence: Convergence::new(workspace),
+            iterate: Iterate::new(workspace)?,
+            method: krylov_method(method, workspace)?,
+            correction: workspace.wide_vector()?,
+            r: workspace.vector()?,
+            row_weights: None,
+            z: None,
+        })
+    }
+
+    pub fn on_device(&self) -> Option<OnDevice> {
+        if let Iterate::Device(iterate) = self.iterate { Some(iterate) } else { None }
+    }
+
+    fn record(&self, job: Job, preconditioner: &Preconditioning) -> Program {
+        let Self { a, ref convergence, ref method, correction, r, .. } = *self;
+        let mut recorded = Program { ops: Vec::new(), is_guarded: matches!(job, Job::Application { .. }) };
+        let (program, pressure_use) = (&mut recorded, PressureUse::Skipped);
+        let equation = Equation { a, x: correction, r, convergence, preconditioner, pressure_use, row_weights: None };
+        match job {
+            Job::SetUp { pressure_use, weights_are_given } => {
+                preconditioner.set_up(program, pressure_use, weights_are_given)
+            }
+            Job::FirstResidual { from_zero } => self.on_device().iter().for_each(|iterate| {
+                program.multiple(r, iterate.residual_scale, if from_zero { iterate.rhs } else { correction });
+            }),
+            Job::Application { index, mode: Mode { pressure_use, is_weighted } } => {
+                let row_weights = self.row_weights.filter(|_| is_weighted);
+                method.application(program, &Equation { pressure_use, row_weights, ..equation }, index);
+            }
+            Job::FormIterate { applications } => method.form_iterate(program, &equation, applications),
+            Job::EndPass { from_zero } => {
+                method.restore_best(program, &equation);
+                self.on_device().iter().for_each(|iterate| iterate.correct(program, correction, from_zero));
+            }
+            Job::TrueResidual => {
+                self.on_device().iter().for_each(|iterate| iterate.true_residual(program, a, correction))
+            }
+            Job::Precondition { pressure_use } => {
+                self.z.iter().for_each(|&z| preconditioner.apply(program, pressure_use, z, r))
+            }
+        }
+        recorded
+    }
+}
+
+pub(super) struct Programs {
+    pub workspace: Workspace,
+    pub operands: Operands,
+    pub preconditioner: Preconditioning,
+    linked: BTreeMap<Job, Linked>,
+}
+
+impl Programs {
+    pub fn new(workspace: Workspace, operands: Operands, preconditioner: Preconditioning) -> Self {
+        Self { workspace, operands, preconditioner, linked: BTreeMap::new() }
+    }
+
+    pub fn device(&mut self) -> &mut dyn Device {
+        &mut *self.workspace.device
+    }
+
+    pub fn prepare(&mut self, job: Job) -> DeviceResult<(&Linked, &mut dyn Device)> {
+        let (device, first_like) = (&mut *self.workspace.device, |index| self.operands.method.first_like(index));
+        let job = match job {
+            Job::Application { index, mode } => Job::Application { index: first_like(index), mode },
+            Job::FormIterate { applications } => Job::FormIterate { applications: first_like(applications) },
+            other => other,
+        };
+        let linked = match self.linked.entry(job) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                new.insert(Linked::new(self.operands.record(job, &self.preconditioner), device, &Solo)?)
+            }
+        };
+        Ok((linked, device))
+    }
+
+    pub async fn run(&mut self, job: Job) -> DeviceResult<()> {
+        let (linked, device) = self.prepare(job)?;
+        linked.run(device, &Solo).await
+    }
+}
+
+/// The jobs that between them hold all the kernels and formulas of a plain pass.
+pub(super) fn typical_jobs(mode: Mode) -> impl Iterator<Item = Job> {
+    let others = [Job::FormIterate { applications: 1 }, Job::EndPass { from_zero: true }, Job::TrueResidual];
+    (0..3).map(move |index| Job::Application { index, mode }).chain(others)
+}
+
+/// The formulas of every method, recorded on stand-ins from `device`.
+pub(crate) fn all_formulas(device: impl Fn() -> Box<dyn Device>) -> DeviceResult<Vec<Formulas>> {
+    let mut formulas = Vec::new();
+    for &method in Method::VARIANTS {
+        let operands = Operands::new(&mut Workspace::new(device(), 0), method, Matrix(0))?;
+        for job in typical_jobs(Mode { pressure_use: PressureUse::Skipped, is_weighted: false }) {
+            let ops = operands.record(job, &Preconditioning::none(operands.a)).ops.into_iter();
+            formulas.extend(ops.filter_map(|op| if let Op::Formulas(own) = op { Some(own) } else { None }));
+        }
+    }
+    Ok(formulas)
+}

@@ -1,0 +1,212 @@
+//! Restarts a back end's method from the true residual until that meets the tolerance.
+//!
+//! This is what makes an `f32` method give `f64` answers, and what recovers from a breakdown.
+
+use super::interface::{Backend, Factorised, Goal, Loaded, Referee};
+use crate::algorithm::Stop;
+use crate::matrix::Step;
+use crate::model::{Attempted, DeviceResult, Effort, Options, Pace, Progress, Status};
+use crate::verdict::{Reductions, Residual, Squares, Verifier};
+
+/// A pass may raise the residual and the next one more than make up for it, but not for long.
+const MOST_FRUITLESS_PASSES: u32 = 3;
+
+/// One step's iteration, over all its passes and back ends.
+pub(crate) struct Refinement<'a> {
+    step: &'a Step<'a>,
+    verifier: Verifier<'a>,
+    /// The caller's array. It is written only with a verified, better iterate.
+    x: &'a mut [f64],
+    /// Otherwise the best iterate is zero.
+    x_is_best: bool,
+    /// Those of the best iterate.
+    pub best: Reductions,
+    pub first_reduction: Option<f64>,
+    pub iterations: f64,
+    min_iterations: f64,
+    max_iterations: f64,
+    /// Returns whether to go on.
+    listener: &'a mut (dyn FnMut(Progress) -> bool + Send),
+}
+
+impl<'a> Refinement<'a> {
+    pub fn new(
+        step: &'a Step<'a>,
+        options: &Options,
+        verifier: Verifier<'a>,
+        (x, is_guess): (&'a mut [f64], bool),
+        listener: &'a mut (dyn FnMut(Progress) -> bool + Send),
+    ) -> Self {
+        let (min_iterations, max_iterations) = (options.min_iterations.into(), options.max_iterations.into());
+        let (best, first_reduction, iterations) = (Reductions::both(0.0), None, 0.0);
+        Self {
+            step,
+            verifier,
+            x,
+            x_is_best: is_guess,
+            best,
+            first_reduction,
+            iterations,
+            min_iterations,
+            max_iterations,
+            listener,
+        }
+    }
+
+    /// Runs `backend` from the best iterate so far.
+    pub async fn attempt(
+        &mut self,
+        backend: &mut dyn Backend,
+        ready: (Loaded, &Factorised),
+        effort: Effort,
+    ) -> DeviceResult<Attempted> {
+        let step = self.step;
+        let mut begun = backend.begin(step, ready, self.x_is_best.then_some(self.x)).await?;
+        if self.x_is_best {
+            self.best = self.verifier.verify(self.x, begun.squares);
+            if !self.best.plain.is_finite() {
+                // A guess so large that its residual overflows is no use.
+                (self.x_is_best, begun) = (false, backend.begin(step, ready, None).await?);
+            }
+        }
+        if !self.x_is_best {
+            self.best = self.verifier.verify_zero();
+        }
+        self.first_reduction.get_or_insert(self.best.plain);
+
+        let (first_iteration, first, tolerance) = (self.iterations, self.best.plain, self.verifier.criterion.tolerance);
+        let mut limit = self.max_iterations.min(self.iterations + effort.allowance);
+        let mut watch =
+            Watch { latest: self.best, pacing: self.pacing(effort.pace), is_cancelled: false, refinement: self };
+        let (mut fruitless, mut target, mut stop) = (0, tolerance, Stop::Running);
+        let status = loop {
+            let Self { iterations: done, min_iterations, best, ref verifier, .. } = *watch.refinement;
+            let (before, was_strict) = (watch.latest, verifier.criterion.is_strict);
+            let has_given_up = fruitless == MOST_FRUITLESS_PASSES || stop == Stop::Stalled || !before.plain.is_finite();
+            let may_end = done >= min_iterations || before.plain == 0.0 || has_given_up;
+            if verifier.criterion.measure(best) <= tolerance && may_end {
+                break Status::Converged;
+            } else if watch.is_cancelled {
+                break Status::Cancelled;
+            } else if done >= limit {
+                break Status::IterationLimit;
+            } else if has_given_up {
+                break if stop == Stop::Breakdown || !before.plain.is_finite() {
+                    Status::Breakdown
+                } else {
+                    Status::Stalled
+                };
+            }
+
+            let (first_norm, target_norm) = (verifier.norm(before), target * step.rhs_norm);
+            let goal = Goal {
+                first_norm,
+                target_norm,
+                least: min_iterations - done,
+                most: limit - done,
+                patience: effort.patience,
+            };
+            let pass = backend.pass(step, &mut begun, goal, &mut watch).await?;
+            let refinement = &mut *watch.refinement;
+            refinement.iterations += pass.iterations;
+            stop = if pass.stop == Stop::Cancelled { Stop::Stalled } else { pass.stop };
+            if pass.iterations == 0.0 && stop == Stop::Limit {
+                // Half an iteration is left, and this method takes whole ones.
+                limit = done;
+            }
+            if let Some(viewer) = step.viewer.filter(|_| pass.iterations > 0.0) {
+                viewer(refinement.best_iterate());
+            }
+
+            let criterion = &refinement.verifier.criterion;
+            let progress = criterion.measure(watch.latest) / criterion.measure(best);
+            fruitless = if progress < if stop == Stop::Limit { 0.995 } else { 0.9 } {
+                0
+            } else if watch.latest == before {
+                // A pass that ends where it began would only be repeated.
+                MOST_FRUITLESS_PASSES
+            } else {
+                fruitless + 1
+            };
+            if criterion.is_strict != was_strict {
+                (fruitless, watch.pacing) = (0, refinement.pacing(effort.pace));
+            } else if stop == Stop::Reached {
+                // The method's residual ran ahead of the true one, so aim lower.
+                target = 0.7 * tolerance;
+            }
+        };
+        let was_too_slow = watch.pacing.is_some_and(|pacing| pacing.is_behind);
+        let (iterations, digits_gained) = (self.iterations - first_iteration, (first / self.best.plain).log10());
+        Ok(Attempted { status, was_too_slow, iterations, digits_gained })
+    }
+
+    fn pacing(&self, pace: Option<Pace>) -> Option<Pacing> {
+        let first = self.verifier.criterion.measure(self.best);
+        let digits_needed = (first / self.verifier.criterion.tolerance).log10().min(16.0);
+        pace.map(|pace| Pacing {
+            pace,
+            first_iteration: self.iterations,
+            first,
+            lowest: first,
+            digits_needed,
+            is_behind: false,
+        })
+    }
+
+    /// Leaves it in the caller's array.
+    pub fn best_iterate(&mut self) -> &[f64] {
+        if !self.x_is_best {
+            self.x.fill(0.0);
+        }
+        self.x
+    }
+}
+
+/// An attempt's progress, held against its [`Pace`].
+struct Pacing {
+    pace: Pace,
+    first_iteration: f64,
+    first: f64,
+    lowest: f64,
+    digits_needed: f64,
+    is_behind: bool,
+}
+
+/// Follows the passes of one attempt.
+struct Watch<'r, 'a> {
+    refinement: &'r mut Refinement<'a>,
+    /// Those of the back end's own iterate.
+    latest: Reductions,
+    pacing: Option<Pacing>,
+    is_cancelled: bool,
+}
+
+impl Referee for Watch<'_, '_> {
+    fn residual(&self) -> Residual<'_> {
+        self.refinement.verifier.residual()
+    }
+
+    fn row_weights(&self) -> Option<&[f64]> {
+        self.refinement.verifier.row_weights()
+    }
+
+    fn hear(&mut self, iterations: f64, norm: f64) -> bool {
+        let (iterations, reduction) = (self.refinement.iterations + iterations, norm / self.refinement.step.rhs_norm);
+        self.is_cancelled |= !(self.refinement.listener)(Progress { iterations, reduction });
+        let Some(pacing) = &mut self.pacing else { return !self.is_cancelled };
+        pacing.lowest = pacing.lowest.min(reduction);
+        let (spent, digits_gained) = (iterations - pacing.first_iteration, || (pacing.first / pacing.lowest).log10());
+        pacing.is_behind |=
+            spent >= pacing.pace.grace && pacing.pace.is_missed(spent, digits_gained(), pacing.digits_needed);
+        !self.is_cancelled && !pacing.is_behind
+    }
+
+    fn judge(&mut self, iterate: &[f64], squares: Option<Squares>) {
+        let Refinement { step, verifier, x, x_is_best, best, .. } = &mut *self.refinement;
+        self.latest = verifier.verify(iterate, squares);
+        if verifier.criterion.measure(self.latest) < verifier.criterion.measure(*best) {
+            step.workers.copy(iterate, x);
+            (*best, *x_is_best) = (self.latest, true);
+        }
+    }
+}

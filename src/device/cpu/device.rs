@@ -1,0 +1,248 @@
+//! The CPU as a device. Nothing travels and nothing waits: loading is rounding, and queueing is doing.
+
+use std::future::ready;
+use std::mem::take;
+use std::sync::Arc;
+
+use web_time::Instant;
+
+use super::{formulas, ilu, multigrid, product, vectors};
+use crate::host::{Stamp, Task, Workers, zeros};
+use crate::matrix::Pattern;
+use crate::model::{DeviceError, DeviceResult, Precision};
+use crate::plan::{Cycle, FactorPlan, Hierarchy, TileShape};
+use crate::program::{
+    Axpby, Coefficient, Compiled, CopyIf, Device, Dots, Factors, Input, Matrix, Multigrid, Op, Pivots, Program, Reader,
+    SCALARS, SHARED_SCALARS, Scalar, Scalars, Ticket, Traits, Vector, Width,
+};
+use crate::simd::Real;
+
+/// The same for any number of threads, so that the result is too. Sixteen threads still find
+/// several tiles each in a field of 40,000 cells.
+pub(crate) const TILES: TileShape = TileShape { rows: 1024, levels: u32::MAX, is_parallel: false };
+
+pub(crate) fn device(precision: Precision, wide_vectors: bool, workers: &Workers) -> Box<dyn Device> {
+    match (precision, wide_vectors) {
+        (Precision::Double, _) => Box::new(Cpu::<f64, f64>::new(workers)),
+        (_, true) => Box::new(Cpu::<f32, f64>::new(workers)),
+        (_, false) => Box::new(Cpu::<f32, f32>::new(workers)),
+    }
+}
+
+/// Stores matrices and factors as `S`, and computes in `T`.
+struct Cpu<S, T> {
+    workers: Workers,
+    scalars: Vec<f64>,
+    working: Vec<Vec<T>>,
+    wide: Vec<Vec<f64>>,
+    matrices: Vec<product::Matrix<S, T>>,
+    factors: Vec<ilu::Factors<S>>,
+    multigrids: Vec<multigrid::Multigrid<T>>,
+    programs: Vec<Arc<Program>>,
+    /// A sweep's unknowns in the order of elimination.
+    swept: Vec<T>,
+}
+
+/// Adds `item`, and returns its index.
+fn added<I>(list: &mut Vec<I>, item: I) -> usize {
+    list.push(item);
+    list.len() - 1
+}
+
+/// Lets `work` write one vector of a list and read the others.
+fn writing<T, R>(vectors: &mut [Vec<T>], y: Vector, work: impl FnOnce(&[Vec<T>], &mut [T]) -> R) -> R {
+    let mut own = take(&mut vectors[y.index]);
+    let result = work(vectors, &mut own);
+    vectors[y.index] = own;
+    result
+}
+
+fn keep_sums(scalars: &mut [f64], dots: Dots, parts: Vec<[f64; 2]>) {
+    for (index, scalar) in dots.into.into_iter().enumerate() {
+        scalars[scalar.0] = parts.iter().fold(0.0, |sum, part| sum + part[index]);
+    }
+}
+
+impl<S: Real, T: Real> Cpu<S, T> {
+    fn new(workers: &Workers) -> Self {
+        let (working, wide, matrices, factors, multigrids, programs, swept) = Default::default();
+        let (workers, scalars) = (workers.clone(), vec![0.0; SCALARS]);
+        Self { workers, scalars, working, wide, matrices, factors, multigrids, programs, swept }
+    }
+
+    fn shared_scalars(&self) -> Scalars {
+        Scalars(std::array::from_fn(|index| self.scalars[index]))
+    }
+
+    fn execute(&mut self, op: &Op) {
+        let Self { workers, scalars, working, wide, matrices, factors, multigrids, swept, .. } = self;
+        let value = |coefficient| match coefficient {
+            Coefficient::Zero => 0.0,
+            Coefficient::One => 1.0,
+            Coefficient::Plus(Scalar(index)) => scalars[index],
+            Coefficient::Minus(Scalar(index)) => -scalars[index],
+        };
+        match *op {
+            Op::Formulas(ref formulas) => _ = formulas::run(formulas, scalars),
+            Op::Clear(Vector { index, width: Width::Wide }) => {
+                _ = vectors::over_parts(&mut wide[index], workers, |_, y| y.fill(0.0))
+            }
+            Op::Clear(y) => _ = vectors::over_parts(&mut working[y.index], workers, |_, y| y.fill(T::ZERO)),
+            Op::Axpby(Axpby { a, x, b, y }) => {
+                let (a, b) = (value(a), (b != Coefficient::Zero).then(|| value(b)));
+                match (x.width, y.width) {
+                    (Width::Working, Width::Working) => {
+                        writing(working, y, |all, y| vectors::axpby(a, &all[x.index], b, y, workers))
+                    }
+                    (Width::Working, Width::Wide) => {
+                        vectors::axpby(a, &working[x.index], b, &mut wide[y.index], workers)
+                    }
+                    (Width::Wide, Width::Working) => {
+                        vectors::axpby(a, &wide[x.index], b, &mut working[y.index], workers)
+                    }
+                    (Width::Wide, Width::Wide) => {
+                        writing(wide, y, |all, y| vectors::axpby(a, &all[x.index], b, y, workers))
+                    }
+                }
+            }
+            Op::CopyIf(CopyIf { condition, from, to }) => {
+                if scalars[condition.0] != 0.0 {
+                    writing(wide, to, |all, to| workers.copy(&all[from.index], to));
+                }
+            }
+            Op::Scale { y, by } => writing(working, y, |all, y| vectors::scale(y, &all[by.index], workers)),
+            Op::Dots { y, dots } => {
+                keep_sums(scalars, dots, vectors::dots(&working[dots.w.index], &working[y.index], workers))
+            }
+            Op::AxpbyTwice { y, a, u, b, v } => writing(working, y, |all, y| {
+                vectors::axpby_twice(y, T::of(value(a)), &all[u.index], T::of(value(b)), &all[v.index], workers);
+            }),
+            Op::Advance { save, a, z, v, r, dots } => {
+                let [x, saved] = wide.get_disjoint_mut([save.from.index, save.to.index]).expect("they are two vectors");
+                let (a, saved) = (T::of(scalars[a.0]), (scalars[save.condition.0] != 0.0).then_some(&mut saved[..]));
+                let parts = writing(working, r, |all, r| {
+                    vectors::advance(a, [z, v, dots.w].map(|vector| &all[vector.index][..]), (x, saved), r, workers)
+                });
+                keep_sums(scalars, dots, parts);
+            }
+            Op::Product { a, x, y, dots } => {
+                let w = dots.map_or(x, |dots| dots.w);
+                let parts =
+                    writing(working, y, |all, y| matrices[a.0].product(&all[x.index], y, &all[w.index], workers));
+                dots.into_iter().zip([parts]).for_each(|(dots, parts)| keep_sums(scalars, dots, parts));
+            }
+            Op::TrueResidual { .. } => unreachable!("`compile` refuses it"),
+            Op::Factorise { a, factors: next, pivots } => match pivots {
+                Pivots::Own => factors[next.0].factorise(&matrices[a.0], workers),
+                Pivots::Nowhere => factors[next.0].factorise_at_once(&matrices[a.0], None, workers),
+                Pivots::In(previous) => {
+                    let [next, previous] = factors.get_disjoint_mut([next.0, previous.0]).expect("they are two sets");
+                    next.factorise_at_once(&matrices[a.0], Some(previous), workers);
+                }
+            },
+            Op::Sweep { factors: own, r, z } => {
+                writing(working, z, |all, z| factors[own.0].apply(&all[r.index], swept, z, workers))
+            }
+            Op::RowSums { a, unit, y } => {
+                writing(working, y, |all, y| matrices[a.0].row_sums(&all[unit.index], y, workers))
+            }
+            Op::RefreshLevels { levels, a, row_sums, weights, are_given } => {
+                writing(working, weights, |all, weights| {
+                    multigrids[levels.0].refresh(&matrices[a.0], &all[row_sums.index], weights, are_given, workers);
+                })
+            }
+            Op::Cycle { levels, weights, r } => {
+                multigrids[levels.0].cycle(&working[weights.index], &working[r.index], workers)
+            }
+            Op::PressureResidual { levels, r, out } => {
+                writing(working, out, |all, out| multigrids[levels.0].residual(&all[r.index], out, workers))
+            }
+            Op::AddPressure { levels, z } => multigrids[levels.0].add_pressure(&mut working[z.index], workers),
+        }
+    }
+}
+
+impl<S: Real, T: Real> Device for Cpu<S, T> {
+    fn traits(&self) -> Traits {
+        Traits { epsilon: T::EPSILON, has_exact_matrix: false, batches_ahead: 1, values_in_a_batch: 0 }
+    }
+
+    fn bytes(&self) -> u64 {
+        0
+    }
+
+    fn vector(&mut self, length: usize, width: Width) -> DeviceResult<Vector> {
+        let index = match width {
+            Width::Working => added(&mut self.working, zeros(length)),
+            Width::Wide => added(&mut self.wide, zeros(length)),
+        };
+        Ok(Vector { index, width })
+    }
+
+    fn matrix(&mut self, pattern: &Arc<Pattern>, pressure: Option<usize>, _: bool) -> DeviceResult<Matrix> {
+        Ok(Matrix(added(&mut self.matrices, product::Matrix::new(pattern, pressure))))
+    }
+
+    fn factors(&mut self, plan: &Arc<FactorPlan>) -> DeviceResult<Factors> {
+        Ok(Factors(added(&mut self.factors, ilu::Factors::new(plan))))
+    }
+
+    fn multigrid(&mut self, hierarchy: &Arc<Hierarchy>, cycle: &Cycle) -> DeviceResult<Multigrid> {
+        Ok(Multigrid(added(&mut self.multigrids, multigrid::Multigrid::new(hierarchy, cycle, &self.workers))))
+    }
+
+    fn compile(&mut self, program: Program) -> DeviceResult<Compiled> {
+        if program.ops.iter().any(|op| matches!(op, Op::TrueResidual { .. })) {
+            return Err(DeviceError::Unsupported("the CPU keeps no copy of the caller's values".into()));
+        }
+        Ok(Compiled(added(&mut self.programs, Arc::new(program))))
+    }
+
+    fn run(&mut self, program: Compiled) -> DeviceResult<()> {
+        let program = Arc::clone(&self.programs[program.0]);
+        for op in &program.ops {
+            if program.is_guarded && self.scalars[Scalar::STOP.0] != 0.0 {
+                break;
+            }
+            self.execute(op);
+        }
+        Ok(())
+    }
+
+    fn stamp(&mut self) -> Stamp {
+        Arc::new(Instant::now().into())
+    }
+
+    fn write<'a>(&'a mut self, input: Input<'a>) -> Task<'a, ()> {
+        let workers = &self.workers;
+        match input {
+            Input::Scalars(scalars) => self.scalars[..SHARED_SCALARS].copy_from_slice(&scalars.0),
+            Input::Vector { to, values, scale } => match to.width {
+                Width::Working => vectors::axpby(scale, values, None, &mut self.working[to.index], workers),
+                Width::Wide => vectors::axpby(scale, values, None, &mut self.wide[to.index], workers),
+            },
+            Input::Matrix { to, values, scale } => self.matrices[to.0].load(values, scale, workers),
+            Input::Wells { to, wells, scale } => self.matrices[to.0].load_wells(wells, scale),
+            // Only the true residual reads them.
+            Input::PerforatedRows { .. } => {}
+        }
+        Box::pin(ready(Ok(())))
+    }
+
+    fn request_scalars(&mut self) -> Task<'_, Ticket> {
+        Box::pin(ready(Ok(Ticket(0))))
+    }
+
+    fn scalars(&mut self, _: Ticket) -> Task<'_, Scalars> {
+        Box::pin(async { Ok(self.shared_scalars()) })
+    }
+
+    fn read<'a>(&'a mut self, vector: Vector, read: &'a mut Reader<'a>) -> Task<'a, ()> {
+        let numbers = match vector.width {
+            Width::Working => T::numbers(&self.working[vector.index]),
+            Width::Wide => f64::numbers(&self.wide[vector.index]),
+        };
+        read(&self.shared_scalars(), numbers);
+        Box::pin(ready(Ok(())))
+    }
+}

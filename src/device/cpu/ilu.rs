@@ -1,0 +1,209 @@
+//! Factorisation and sweeps, a tile to a thread. Twin of `shaders/ilu_factorise.wgsl` and `ilu_apply.wgsl`.
+
+use std::sync::Arc;
+
+use super::product::Matrix;
+use crate::host::{VECTOR_JOB, Workers, take_front, zeros};
+use crate::matrix::block::{
+    Block, Column, add_product, blocks, blocks_mut, cells, cells_mut, invert, load_block, multiply, padded, store_block,
+};
+use crate::plan::{FactorPlan, Tile};
+use crate::simd::{Isa, Real, for_block_size, prefetch, prefetch_beyond};
+
+pub(crate) struct Factors<T> {
+    plan: Arc<FactorPlan>,
+    /// A block for each slot of the plan.
+    pub(super) values: Vec<T>,
+    /// The links of uncoupled tiles, counted in the tile. They are a tenth of a sweep's traffic.
+    local_links: Vec<[u16; 2]>,
+}
+
+/// Where a row finds the finished rows that it eliminates.
+#[derive(Clone, Copy)]
+pub(crate) enum Pivots<'a, T> {
+    /// In its own tile, and before that in these slots.
+    Own {
+        earlier: &'a [T],
+    },
+    Previous(&'a [T]),
+    None,
+}
+
+impl<S: Real> Factors<S> {
+    pub(super) fn new(plan: &Arc<FactorPlan>) -> Self {
+        let tiles = plan.tiles.iter().filter(|_| !plan.is_coupled());
+        let local = |tile: &Tile| {
+            tile.links
+                .iter()
+                .map(|link| link.map(|at| u16::try_from(at as usize - tile.first_row).expect("a tile is small")))
+                .collect::<Vec<_>>()
+        };
+        Self {
+            plan: Arc::clone(plan),
+            local_links: tiles.flat_map(local).collect(),
+            values: zeros(plan.slots() * plan.block_size.pow(2)),
+        }
+    }
+
+    pub(super) fn factorise<T>(&mut self, a: &Matrix<S, T>, workers: &Workers) {
+        for stage in &self.plan.stages {
+            let tiles = &self.plan.tiles[stage.clone()];
+            let (earlier, rest) = self.values.split_at_mut(tiles[0].first_slot * a.pattern.area());
+            factorise_tiles(tiles, &a.values, a.pattern.block_size, Pivots::Own { earlier }, rest, workers);
+        }
+    }
+
+    pub(super) fn factorise_at_once<T>(&mut self, a: &Matrix<S, T>, previous: Option<&Self>, workers: &Workers) {
+        let pivots = previous.map_or(Pivots::None, |previous| Pivots::Previous(&previous.values));
+        factorise_tiles(&self.plan.tiles, &a.values, a.pattern.block_size, pivots, &mut self.values, workers);
+    }
+
+    pub(super) fn apply<T: Real>(&self, r: &[T], swept: &mut Vec<T>, z: &mut [T], workers: &Workers) {
+        let (plan, size, width) = (&*self.plan, self.plan.block_size, padded(self.plan.block_size));
+        swept.resize(plan.cells.len() * width, T::ZERO);
+        let forward = plan.stages.iter().map(|stage| (stage, true));
+        let backward = plan.stages.iter().rev().filter(|_| plan.is_coupled()).map(|stage| (stage, false));
+        for (stage, forward) in forward.chain(backward) {
+            let tiles = &plan.tiles[stage.clone()];
+            let rows = tiles[0].first_row..tiles[tiles.len() - 1].rows().end;
+            let (before, rest) = swept.split_at_mut(rows.start * width);
+            let (mut rest, after) = rest.split_at_mut(rows.len() * width);
+            workers.map(tiles.iter().map(|tile| (tile, take_front(&mut rest, tile.rows().len() * width))), |(tile, y)| {
+                for_block_size!(size, B, I => {
+                    const WIDTH: usize = padded(B);
+                    let (values, y) = (&blocks::<S, B>(&self.values)[tile.slots()], cells_mut::<T, WIDTH>(y));
+                    let (lower, upper) = (y.len(), tile.lower[y.len()] as usize);
+                    let (slots, outside, first_outside) = match (forward, plan.is_coupled()) {
+                        (true, false) => (lower..values.len(), &[][..], 0),
+                        (true, true) => (lower..upper, cells::<T, WIDTH>(before), 0),
+                        (false, _) => (upper..values.len(), cells(after), rows.end),
+                    };
+                    if forward {
+                        let r = cells::<T, B>(r);
+                        for ((y, inverse), &cell) in y.iter_mut().zip(values).zip(&plan.cells[tile.rows()]) {
+                            prefetch_beyond(inverse);
+                            Column::<T, B, I>::product(inverse, &r[cell as usize]).store(y);
+                        }
+                    }
+                    // One flat loop over the blocks. Rows are too short and uneven for a loop of
+                    // their own, whose exit would be mispredicted.
+                    let (first_row, blocks) = (tile.first_row, &values[slots.clone()]);
+                    if plan.is_coupled() {
+                        for (block, link) in blocks.iter().zip(&tile.links[slots]) {
+                            let (row, column) = (link[0] as usize - first_row, link[1] as usize);
+                            let known = y.get(column.wrapping_sub(first_row)).unwrap_or_else(|| &outside[column - first_outside]);
+                            let term = Column::<T, B, I>::product(block, known);
+                            Column::load(&y[row]).minus(term).store(&mut y[row]);
+                        }
+                    } else {
+                        for (block, &[row, column]) in blocks.iter().zip(&self.local_links[tile.slots()][slots]) {
+                            prefetch_beyond(block);
+                            let term = Column::<T, B, I>::product(block, &y[column as usize]);
+                            Column::load(&y[row as usize]).minus(term).store(&mut y[row as usize]);
+                        }
+                    }
+                })
+            });
+        }
+        workers.map(z.chunks_mut(VECTOR_JOB / size * size).zip(plan.position.chunks(VECTOR_JOB / size)), |(z, positions)| {
+            for_block_size!(size, B => {
+                let swept = cells::<T, { padded(B) }>(swept);
+                cells_mut::<T, B>(z).iter_mut().zip(positions).for_each(|(z, &at)| z.copy_from_slice(&swept[at as usize][..B]));
+            })
+        });
+    }
+}
+
+fn factorise_tiles<S: Real>(
+    tiles: &[Tile],
+    a: &[S],
+    size: usize,
+    pivots: Pivots<S>,
+    mut out: &mut [S],
+    workers: &Workers,
+) {
+    let jobs = tiles.iter().enumerate().map(|(at, tile)| {
+        let upcoming = tiles.get(at + 1).map_or(&[][..], |next| &next.sources);
+        (tile, upcoming, take_front(&mut out, tile.slots().len() * size * size))
+    });
+    workers.map(jobs, |(tile, upcoming, out)| {
+        for_block_size!(size, B, I => factorise_tile::<S, B, I>(tile, upcoming, blocks(a), pivots, blocks_mut(out)))
+    });
+}
+
+/// The `upcoming` blocks of `a` are fetched meanwhile. They lie scattered, and on a matrix too large
+/// for the cache this saves about 2% of a short step.
+#[inline(always)]
+fn factorise_tile<S: Real, const B: usize, I: Isa>(
+    tile: &Tile,
+    upcoming: &[u32],
+    a: &[Block<S, B>],
+    pivots: Pivots<S>,
+    out: &mut [Block<S, B>],
+) {
+    gather_tile(tile, a, out);
+    let (mut upcoming, next_out) = (upcoming.iter().enumerate(), out.as_ptr_range().end);
+    eliminate_tile::<S, B, I>(
+        tile,
+        pivots,
+        out,
+        #[inline(always)]
+        |_, _| {
+            // About a third of the blocks are in U.
+            for (slot, &source) in upcoming.by_ref().take(3) {
+                prefetch(a.as_ptr().wrapping_add(source as usize));
+                prefetch(next_out.wrapping_add(slot));
+            }
+        },
+    );
+    for slot in tile.levels.len()..tile.lower[tile.levels.len()] as usize {
+        multiply::<S, B, I>(&load_block(&out[tile.links[slot][0] as usize - tile.first_row]), &mut out[slot]);
+    }
+}
+
+/// Copies the block of `a` that each slot starts from.
+#[inline(always)]
+pub(crate) fn gather_tile<S: Real, const B: usize>(tile: &Tile, a: &[Block<S, B>], out: &mut [Block<S, B>]) {
+    const LOOK_AHEAD: usize = 24;
+    for (slot, (out, &source)) in out.iter_mut().zip(&tile.sources).enumerate() {
+        if let Some(&later) = tile.sources.get(slot + LOOK_AHEAD) {
+            prefetch(&a[later as usize]);
+        }
+        *out = a[source as usize];
+    }
+}
+
+/// Leaves D⁻¹, the lower blocks unscaled, and D⁻¹U. `unscaled` sees each slot of U before it is scaled.
+#[inline(always)]
+pub(crate) fn eliminate_tile<S: Real, const B: usize, I: Isa>(
+    tile: &Tile,
+    pivots: Pivots<S>,
+    out: &mut [Block<S, B>],
+    mut unscaled: impl FnMut(usize, &Block<S, B>),
+) {
+    for row in 0..tile.levels.len() {
+        let mut diagonal = load_block::<S, B, I>(&out[row]);
+        for update in tile.updates_of(row) {
+            let (target, left, right) =
+                (update[0] as usize - tile.first_slot, update[1] as usize - tile.first_slot, update[2] as usize);
+            let right = match pivots {
+                Pivots::Own { .. } if right >= tile.first_slot => &out[right - tile.first_slot],
+                Pivots::Own { earlier: finished } | Pivots::Previous(finished) => &blocks::<S, B>(finished)[right],
+                Pivots::None => break,
+            };
+            let left = load_block(&out[left]);
+            if target == row {
+                diagonal = add_product(diagonal, -1.0, &left, right);
+            } else {
+                store_block(add_product(load_block(&out[target]), -1.0, &left, right), &mut out[target]);
+            }
+        }
+        store_block(diagonal, &mut out[row]);
+        out[row] = invert(&out[row]);
+        let inverse = load_block::<S, B, I>(&out[row]);
+        for (slot, block) in tile.upper_slots(row).zip(&mut out[tile.upper_slots(row)]) {
+            unscaled(slot, block);
+            multiply(&inverse, block);
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The matrix in the working precision, and its product. Twin of `shaders/block_product.wgsl`.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::host::{VECTOR_JOB, Workers, take_front, zeros};
+use crate::matrix::block::{Column, blocks, cells, cells_mut};
+use crate::matrix::rounding::Rounding;
+use crate::matrix::wells::WellSet;
+use crate::matrix::{Pattern, Values};
+use crate::simd::{Isa, Real, dot, for_block_size, prefetch_beyond};
+
+pub(crate) struct Matrix<S, T> {
+    pub(super) pattern: Arc<Pattern>,
+    /// Each block column by column.
+    pub(super) values: Vec<S>,
+    pressure: Option<usize>,
+    /// Or their remainders, where `T` is `f64`.
+    row_sums: Vec<S>,
+    wells: Option<(Arc<WellSet>, f64)>,
+    /// Σ CᵀD⁻¹B x. It is zero but for the wells' cells.
+    well_terms: Vec<T>,
+}
+
+impl<S: Real, T: Real> Matrix<S, T> {
+    const IS_WIDE: bool = size_of::<T>() == size_of::<f64>();
+
+    pub(super) fn new(pattern: &Arc<Pattern>, pressure: Option<usize>) -> Self {
+        Self {
+            pattern: Arc::clone(pattern),
+            values: zeros(pattern.columns.len() * pattern.area()),
+            pressure,
+            row_sums: zeros(pattern.unknowns()),
+            wells: None,
+            well_terms: zeros(pattern.unknowns()),
+        }
+    }
+
+    pub(super) fn load(&mut self, values: &Values, scale: f64, workers: &Workers) {
+        let rounding =
+            Rounding { scale, pressure: self.pressure.unwrap_or(0), transpose: true, remainders: Self::IS_WIDE };
+        let (pattern, mut out, mut sums) = (&self.pattern, &mut self.values[..], &mut self.row_sums[..]);
+        let jobs = pattern.jobs().map(|rows| {
+            (
+                take_front(&mut out, pattern.values_of(&rows).len()),
+                take_front(&mut sums, rows.len() * pattern.block_size),
+                rows,
+            )
+        });
+        workers.map(jobs, |(out, sums, rows)| {
+            values.with_rows(rows.clone(), |values| rounding.apply(pattern, rows.clone(), values, out, sums));
+        });
+    }
+
+    pub(super) fn load_wells(&mut self, wells: &Arc<WellSet>, scale: f64) {
+        self.clear_well_terms();
+        self.wells = (!wells.wells.is_empty()).then(|| (Arc::clone(wells), scale));
+    }
+
+    fn clear_well_terms(&mut self) {
+        let perforations = self.wells.iter().flat_map(|(set, _)| &set.wells).flat_map(|well| &well.perforations);
+        for_block_size!(self.pattern.block_size, B => {
+            let terms = cells_mut::<T, B>(&mut self.well_terms);
+            perforations.for_each(|&[_, cell]| terms[cell as usize] = [T::ZERO; B]);
+        })
+    }
+
+    /// Returns each job's w·y and y·y.
+    pub(super) fn product(&mut self, x: &[T], y: &mut [T], w: &[T], workers: &Workers) -> Vec<[f64; 2]> {
+        self.clear_well_terms();
+        if let Some((wells, scale)) = &self.wells {
+            wells.add_product(*scale, x, &mut self.well_terms, workers);
+        }
+        let (size, mut rest) = (self.pattern.block_size, y);
+        workers.map(self.pattern.jobs().map(|rows| (take_front(&mut rest, rows.len() * size), rows)), |(y, rows)| {
+            for_block_size!(size, B, I => {
+                self.multiply::<B, I>(rows.clone(), cells(x), cells_mut(y));
+                let part = rows.start * B..rows.end * B;
+                if self.wells.is_some() {
+                    y.iter_mut().zip(&self.well_terms[part.clone()]).for_each(|(y, &term)| *y -= term);
+                }
+                [dot(y, &w[part]), dot(y, y)]
+            })
+        })
+    }
+
+    /// The product with `unit_pressure`, which the difference form already holds.
+    pub(super) fn row_sums(&mut self, unit_pressure: &[T], y: &mut [T], workers: &Workers) {
+        if Self::IS_WIDE {
+            self.product(unit_pressure, y, unit_pressure, workers);
+            return;
+        }
+        workers.map(y.chunks_mut(VECTOR_JOB).zip(self.row_sums.chunks(VECTOR_JOB)), |(y, sums)| {
+            y.iter_mut().zip(sums).for_each(|(y, sum)| *y = T::of(sum.wide()));
+        });
+        if let Some((wells, scale)) = &self.wells {
+            wells.add_product(-scale, unit_pressure, y, workers);
+        }
+    }
+
+    #[inline(always)]
+    fn multiply<const B: usize, I: Isa>(&self, rows: Range<usize>, x: &[[T; B]], y: &mut [[T; B]]) {
+        let (pattern, values, row_sums) = (&*self.pattern, blocks::<S, B>(&self.values), cells::<S, B>(&self.row_sums));
+        let (offsets, columns) = (&pattern.offsets[rows.start..=rows.end], &pattern.columns[..]);
+        let (pressure, in_use) = self.pressure.map_or((0, T::ZERO), |pressure| (pressure.min(B - 1), T::ONE));
+        let mut is_pressure = [Column::<T, B, I>::splat(T::ZERO); B];
+        is_pressure[pressure] = Column::splat(T::ONE);
+        for (((y, ends), own), row_sums) in
+            y.iter_mut().zip(offsets.windows(2)).zip(&x[rows.clone()]).zip(&row_sums[rows])
+        {
+            let (entries, own) = (ends[0] as usize..ends[1] as usize, Column::<T, B, I>::splat(in_use * own[pressure]));
+            let mut shift = [Column::splat(T::ZERO); B];
+            if !Self::IS_WIDE {
+                shift.iter_mut().zip(is_pressure).for_each(|(shift, mask)| *shift = own.times(mask));
+            }
+            let mut sum = Column::load(row_sums).times(own);
+            for (block, &column) in values[entries.clone()].iter().zip(&columns[entries]) {
+                prefetch_beyond(block);
+                sum = sum.plus(Column::shifted_product(block, &x[column as usize], &shift));
+            }
+            sum.store(y);
+        }
+    }
+}

@@ -1,0 +1,282 @@
+//! The GPU as a device. A program is turned into commands once, and each run only queues them.
+
+use std::sync::Arc;
+
+use web_time::Instant;
+
+use super::adapter::Gpu;
+use super::context::{self, Context, Shared};
+use super::engine::{Command, Engine};
+use super::shader::{Float, GROUP, Types};
+use super::transfer::Readback;
+use super::vectors::PartialSums;
+use super::{factors, matrix, multigrid};
+use crate::host::{Stamp, Task};
+use crate::matrix::{Pattern, Step};
+use crate::model::{DeviceError, DeviceResult, GpuClass, Precision, Recipe};
+use crate::plan::{Cycle, FactorPlan, Hierarchy, TileShape};
+use crate::program::Coefficient::{One, Plus, Zero};
+use crate::program::{
+    Axpby, Compiled, CopyIf, Device, Factors, Input, Matrix, Multigrid, Op, Pivots, Program, Reader, SCALARS,
+    SHARED_SCALARS, Scalar, Scalars, Ticket, Traits, Vector, Width,
+};
+
+pub(crate) const TILES: TileShape = TileShape { rows: GROUP, levels: 32, is_parallel: true };
+
+const BATCHES_AHEAD: usize = 2;
+
+struct GpuDevice {
+    engine: Engine,
+    shared: Shared,
+    types: Types,
+    held: Held,
+    /// Each with its commands, until wells of another shape make those void.
+    programs: Vec<(Program, Option<Vec<Command>>)>,
+    scalar_readbacks: [Readback; BATCHES_AHEAD],
+    tickets: usize,
+    /// The scalars and then a vector.
+    vector_readback: Readback,
+}
+
+/// What the handles stand for.
+#[derive(Default)]
+struct Held {
+    vectors: Vec<context::Vector>,
+    matrices: Vec<matrix::Matrix>,
+    factors: Vec<factors::Factors>,
+    multigrids: Vec<multigrid::Multigrid>,
+}
+
+pub(crate) fn device(gpu: &Gpu, recipe: &Recipe, step: &Step) -> DeviceResult<Box<dyn Device>> {
+    let (stored, wide) = match recipe.precision {
+        Precision::Double => (Float::F64, Float::F64),
+        Precision::Mixed | Precision::Auto => (Float::F32, Float::F64),
+        Precision::Single => (Float::F32, Float::F32),
+    };
+    if wide == Float::F64 && !gpu.has_f64() {
+        let (name, precision) = (gpu.name(), recipe.precision);
+        let cause = format!("{name} has no f64, which the precision `{precision}` needs; use `single`");
+        return Err(DeviceError::Unsupported(cause));
+    }
+    let (pattern, scalar_bytes) = (step.matrix.pattern, SHARED_SCALARS * wide.bytes());
+    let chunks =
+        [step.matrix].into_iter().chain(step.preconditioner_matrix).map(|values| matrix::chunk_bytes(values.pattern));
+    let mut engine = Engine::new(gpu, step.workers, chunks.fold(0, usize::max).min(gpu.binding_bytes()));
+    Ok(Box::new(GpuDevice {
+        shared: Shared {
+            scalars: engine.buffer("the scalars", SCALARS * wide.bytes())?,
+            sums: engine.buffer("the sums", matrix::most_sums(pattern) * wide.bytes())?,
+            nothing: engine.buffer("nothing", 0)?,
+        },
+        types: Types { stored, real: if recipe.wide_vectors { wide } else { stored }, wide },
+        held: Held::default(),
+        programs: Vec::new(),
+        scalar_readbacks: [(); BATCHES_AHEAD].map(|()| Readback::new(&mut engine, scalar_bytes)),
+        tickets: 0,
+        vector_readback: Readback::new(&mut engine, scalar_bytes + pattern.unknowns() * wide.bytes()),
+        engine,
+    }))
+}
+
+impl Held {
+    /// Returns the sums that the operation leaves to be finished.
+    fn lower(&self, op: &Op, context: &mut Context) -> Option<PartialSums> {
+        let Self { vectors, matrices, factors, multigrids } = self;
+        let vector = |handle: Vector| &vectors[handle.index];
+        match *op {
+            Op::Formulas(ref formulas) => context.formulas(formulas, None),
+            Op::Clear(y) => context.axpby(One, Zero, None, Zero, vector(y)),
+            Op::Axpby(Axpby { a, x, b, y }) => context.axpby(One, a, Some(vector(x)), b, vector(y)),
+            Op::CopyIf(CopyIf { condition, from, to }) => {
+                context.axpby(Plus(condition), One, Some(vector(from)), Zero, vector(to))
+            }
+            Op::AxpbyTwice { y, a, u, b, v } => context.axpby_twice(a, b, [y, u, v].map(vector)),
+            Op::Scale { y, by } => context.scale(vector(y), vector(by)),
+            Op::Dots { y, dots } => return Some(context.dots(vector(dots.w), vector(y), dots.into)),
+            Op::Advance { save, a, z, v, r, dots } => {
+                return Some(context.advance(
+                    a,
+                    save.condition,
+                    [r, save.from, save.to, z, v, dots.w].map(vector),
+                    dots.into,
+                ));
+            }
+            Op::Product { a, x, y, dots } => {
+                let groups = matrices[a.0].multiply(context, [x, y, dots.map_or(x, |dots| dots.w)].map(vector));
+                return dots.map(|dots| PartialSums { groups, pairs: 1, into: dots.into });
+            }
+            Op::TrueResidual { a, x, b, r, scale, squares } => {
+                let groups = matrices[a.0].true_residual(context, [x, b, r].map(vector), scale);
+                return Some(PartialSums {
+                    groups,
+                    pairs: squares.length / 2,
+                    into: [squares.scalar(0), squares.scalar(1)],
+                });
+            }
+            Op::Factorise { a, factors: own, pivots } => {
+                let pivots = match pivots {
+                    Pivots::Own => Some(&factors[own.0]),
+                    Pivots::In(other) => Some(&factors[other.0]),
+                    Pivots::Nowhere => None,
+                };
+                factors[own.0].factorise(context, &matrices[a.0], pivots);
+            }
+            Op::Sweep { factors: own, r, z } => factors[own.0].apply(context, vector(r), vector(z)),
+            Op::RowSums { a, unit, y } => _ = matrices[a.0].multiply(context, [unit, y, unit].map(vector)),
+            Op::RefreshLevels { levels, a, row_sums, weights, are_given } => {
+                multigrids[levels.0].refresh(context, &matrices[a.0], vector(row_sums), vector(weights), are_given);
+            }
+            Op::Cycle { levels, weights, r } => multigrids[levels.0].cycle(context, vector(weights), vector(r)),
+            Op::PressureResidual { levels, r, out } => multigrids[levels.0].residual(context, vector(r), vector(out)),
+            Op::AddPressure { levels, z } => multigrids[levels.0].add_pressure(context, vector(z)),
+        }
+        None
+    }
+}
+
+impl GpuDevice {
+    fn commands(&mut self, Compiled(index): Compiled) -> (&mut Engine, &[Command]) {
+        let Self { engine, shared, types, held, programs, .. } = self;
+        let (program, commands) = &mut programs[index];
+        let commands = commands.get_or_insert_with(|| {
+            let stop = if program.is_guarded { Scalar::STOP } else { Scalar::ZERO };
+            let mut context = Context { engine, shared, types: *types, stop, commands: Vec::new() };
+            let mut ops = program.ops.iter().peekable();
+            while let Some(op) = ops.next() {
+                let Some(sums) = held.lower(op, &mut context) else { continue };
+                match ops.next_if(|next| sums.pairs == 1 && matches!(next, Op::Formulas(_))) {
+                    Some(Op::Formulas(formulas)) => context.formulas(formulas, Some(sums)),
+                    _ => context.finish_sums(sums),
+                }
+            }
+            context.commands
+        });
+        (engine, commands)
+    }
+
+    fn scalar_bytes(&self) -> usize {
+        SHARED_SCALARS * self.types.wide.bytes()
+    }
+
+    fn decode_scalars(&self, bytes: &[u8]) -> Scalars {
+        let numbers = self.types.wide.numbers(&bytes[..self.scalar_bytes()]).widened();
+        Scalars(std::array::from_fn(|index| numbers[index]))
+    }
+}
+
+impl Device for GpuDevice {
+    fn traits(&self) -> Traits {
+        let has_own_memory = matches!(self.engine.gpu.facts.class, GpuClass::DataCentre | GpuClass::Discrete);
+        Traits {
+            epsilon: if self.types.real == Float::F32 { f32::EPSILON.into() } else { f64::EPSILON },
+            has_exact_matrix: self.types.wide == Float::F64,
+            batches_ahead: BATCHES_AHEAD,
+            values_in_a_batch: if has_own_memory { 60_000_000 } else { 6_000_000 },
+        }
+    }
+
+    fn bytes(&self) -> u64 {
+        self.engine.allocated_bytes()
+    }
+
+    fn vector(&mut self, length: usize, width: Width) -> DeviceResult<Vector> {
+        let float = if width == Width::Wide { self.types.wide } else { self.types.real };
+        self.held.vectors.push(context::Vector {
+            buffer: self.engine.buffer("a vector", length * float.bytes())?,
+            length,
+            float,
+        });
+        Ok(Vector { index: self.held.vectors.len() - 1, width })
+    }
+
+    fn matrix(&mut self, pattern: &Arc<Pattern>, pressure: Option<usize>, is_operator: bool) -> DeviceResult<Matrix> {
+        let keeps_exact = is_operator && self.types.stored != self.types.wide;
+        self.held.matrices.push(matrix::Matrix::new(&mut self.engine, self.types, pattern, pressure, keeps_exact)?);
+        Ok(Matrix(self.held.matrices.len() - 1))
+    }
+
+    fn factors(&mut self, plan: &Arc<FactorPlan>) -> DeviceResult<Factors> {
+        self.held.factors.push(factors::Factors::new(&mut self.engine, self.types, plan)?);
+        Ok(Factors(self.held.factors.len() - 1))
+    }
+
+    fn multigrid(&mut self, hierarchy: &Arc<Hierarchy>, cycle: &Cycle) -> DeviceResult<Multigrid> {
+        self.held.multigrids.push(multigrid::Multigrid::new(&mut self.engine, self.types, hierarchy, cycle)?);
+        Ok(Multigrid(self.held.multigrids.len() - 1))
+    }
+
+    fn compile(&mut self, program: Program) -> DeviceResult<Compiled> {
+        self.programs.push((program, None));
+        let compiled = Compiled(self.programs.len() - 1);
+        // Now, so that its shaders compile beside those of other programs.
+        self.commands(compiled);
+        Ok(compiled)
+    }
+
+    fn run(&mut self, program: Compiled) -> DeviceResult<()> {
+        let (engine, commands) = self.commands(program);
+        commands.iter().for_each(|command| engine.queue(command.clone()));
+        Ok(())
+    }
+
+    fn stamp(&mut self) -> Stamp {
+        let stamp = Stamp::default();
+        // A step that compiles shaders does so side by side, and its phases are not told apart.
+        if !self.engine.has_new_bindings() {
+            self.engine.submit();
+            let done = Arc::clone(&stamp);
+            self.engine.gpu.queue.on_submitted_work_done(move || _ = done.set(Instant::now()));
+        }
+        stamp
+    }
+
+    fn write<'a>(&'a mut self, input: Input<'a>) -> Task<'a, ()> {
+        let Self { engine, shared, types, held, programs, .. } = self;
+        Box::pin(async move {
+            match input {
+                Input::Scalars(scalars) => engine.write_scaled(&shared.scalars, types.wide, &scalars.0, 1.0).await,
+                Input::Vector { to, values, scale } => {
+                    let context::Vector { buffer, float, .. } = &held.vectors[to.index];
+                    engine.write_scaled(buffer, *float, values, scale).await
+                }
+                Input::Matrix { to, values, scale } => held.matrices[to.0].load(engine, values, scale).await,
+                Input::Wells { to, wells, scale } => {
+                    let reshaped = || programs.iter_mut().for_each(|(_, commands)| *commands = None);
+                    held.matrices[to.0].load_wells(engine, wells, scale, reshaped).await
+                }
+                Input::PerforatedRows { to, wells, residual } => {
+                    held.matrices[to.0].wells.load_perforated_rows(engine, wells, residual).await
+                }
+            }
+        })
+    }
+
+    fn request_scalars(&mut self) -> Task<'_, Ticket> {
+        Box::pin(async {
+            self.tickets += 1;
+            let sources = [(&self.shared.scalars, self.scalar_bytes())];
+            self.scalar_readbacks[self.tickets % BATCHES_AHEAD].request(&mut self.engine, &sources).await?;
+            Ok(Ticket(self.tickets))
+        })
+    }
+
+    fn scalars(&mut self, ticket: Ticket) -> Task<'_, Scalars> {
+        Box::pin(async move {
+            let view = self.scalar_readbacks[ticket.0 % BATCHES_AHEAD].receive(&mut self.engine).await?;
+            Ok(self.decode_scalars(&view))
+        })
+    }
+
+    fn read<'a>(&'a mut self, vector: Vector, read: &'a mut Reader<'a>) -> Task<'a, ()> {
+        Box::pin(async move {
+            let (vector, scalar_bytes) = (&self.held.vectors[vector.index], self.scalar_bytes());
+            let sources = [(&self.shared.scalars, scalar_bytes), (&vector.buffer, vector.bytes())];
+            self.vector_readback.request(&mut self.engine, &sources).await?;
+            let view = self.vector_readback.receive(&mut self.engine).await?;
+            read(&self.decode_scalars(&view), vector.float.numbers(&view[scalar_bytes..][..vector.bytes()]));
+            drop(view);
+            self.engine.allow_spinning();
+            self.engine.profile.log(&self.engine.gpu).await
+        })
+    }
+}

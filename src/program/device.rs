@@ -1,0 +1,112 @@
+//! What a device offers: storage, transfers, and running programs. It knows no algorithm.
+
+use std::sync::Arc;
+
+use super::formula::Scalar;
+use super::op::{Factors, Matrix, Multigrid, Program, Vector, Width};
+use crate::host::{MaybeSend, Stamp, Task};
+use crate::matrix::wells::WellSet;
+use crate::matrix::{Pattern, Values};
+use crate::model::DeviceResult;
+use crate::plan::{Cycle, FactorPlan, Hierarchy};
+use crate::simd::Numbers;
+
+/// The first so many scalars travel between host and device.
+pub(crate) const SHARED_SCALARS: usize = 128;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Scalars(pub [f64; SHARED_SCALARS]);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Traits {
+    /// The rounding unit of the working precision.
+    pub epsilon: f64,
+    /// Whether it keeps the caller's own values, and so offers the true residual.
+    pub has_exact_matrix: bool,
+    /// How many batches of work to keep queued, so that it never waits for the host.
+    pub batches_ahead: usize,
+    /// A batch should outlast its own submission, yet let an application draw between two. This is
+    /// how many of the matrix's values it may pass over.
+    pub values_in_a_batch: usize,
+}
+
+/// Data on its way from the host. Each is multiplied by its `scale`.
+pub(crate) enum Input<'a> {
+    Scalars(&'a Scalars),
+    Vector {
+        to: Vector,
+        values: &'a [f64],
+        scale: f64,
+    },
+    Matrix {
+        to: Matrix,
+        values: &'a Values<'a>,
+        scale: f64,
+    },
+    Wells {
+        to: Matrix,
+        wells: &'a Arc<WellSet>,
+        scale: f64,
+    },
+    /// The rows of a true residual that wells perforate, which the host computes.
+    PerforatedRows {
+        to: Matrix,
+        wells: &'a WellSet,
+        residual: &'a [f64],
+    },
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Compiled(pub usize);
+
+/// Stands for scalars that are on their way to the host.
+#[must_use]
+pub(crate) struct Ticket(pub usize);
+
+/// Work is queued, and done in order. An error may show only at the next call that waits.
+pub(crate) trait Device: MaybeSend {
+    fn traits(&self) -> Traits;
+    /// What it holds on a GPU.
+    fn bytes(&self) -> u64;
+
+    /// A vector of zeros.
+    fn vector(&mut self, length: usize, width: Width) -> DeviceResult<Vector>;
+    /// Products take the unknown `pressure` in difference form. An operator also serves the true residual.
+    fn matrix(&mut self, pattern: &Arc<Pattern>, pressure: Option<usize>, is_operator: bool) -> DeviceResult<Matrix>;
+    fn factors(&mut self, plan: &Arc<FactorPlan>) -> DeviceResult<Factors>;
+    fn multigrid(&mut self, hierarchy: &Arc<Hierarchy>, cycle: &Cycle) -> DeviceResult<Multigrid>;
+
+    fn compile(&mut self, program: Program) -> DeviceResult<Compiled>;
+    fn run(&mut self, program: Compiled) -> DeviceResult<()>;
+    /// Starts the queued work.
+    fn stamp(&mut self) -> Stamp;
+
+    fn write<'a>(&'a mut self, input: Input<'a>) -> Task<'a, ()>;
+    /// Starts the queued work, and has the scalars sent after it. Only the last `batches_ahead` tickets hold.
+    fn request_scalars(&mut self) -> Task<'_, Ticket>;
+    fn scalars(&mut self, ticket: Ticket) -> Task<'_, Scalars>;
+    /// Waits for the queued work, and shows `read` the scalars and a vector.
+    fn read<'a>(&'a mut self, vector: Vector, read: &'a mut Reader<'a>) -> Task<'a, ()>;
+}
+
+pub(crate) type Reader<'a> = dyn FnMut(&Scalars, Numbers) + Send + 'a;
+
+impl Default for Scalars {
+    fn default() -> Self {
+        Self([0.0; SHARED_SCALARS])
+    }
+}
+
+impl std::ops::Index<Scalar> for Scalars {
+    type Output = f64;
+
+    fn index(&self, scalar: Scalar) -> &f64 {
+        &self.0[scalar.0]
+    }
+}
+
+impl std::ops::IndexMut<Scalar> for Scalars {
+    fn index_mut(&mut self, scalar: Scalar) -> &mut f64 {
+        &mut self.0[scalar.0]
+    }
+}

@@ -1,0 +1,113 @@
+//! The two floating-point types, alone and four at a time.
+
+use std::ops::{Add, AddAssign, Div, Mul, Sub, SubAssign};
+
+/// Four numbers in a register.
+pub(crate) trait Quad<T>: Copy {
+    fn from_f32(lanes: &[f32; 4]) -> Self;
+    fn from_f64(lanes: &[f64; 4]) -> Self;
+    /// The last three lanes, moved to the front.
+    fn from_last_f32(lanes: &[f32; 4]) -> Self;
+    fn from_last_f64(lanes: &[f64; 4]) -> Self;
+    fn splat(value: T) -> Self;
+    fn store(self, lanes: &mut [T; 4]);
+    fn plus(self, other: Self) -> Self;
+    fn minus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
+    fn abs(self) -> Self;
+    /// Either one, where a lane is NaN.
+    fn larger(self, other: Self) -> Self;
+    /// self + a b.
+    fn plus_product(self, a: Self, b: Self) -> Self;
+}
+
+/// An instruction set.
+pub(crate) trait Isa: Copy {
+    type F32: Quad<f32>;
+    type F64: Quad<f64>;
+
+    /// Moves the lanes that are not zero to the front of `out`, and returns a bit for each of them.
+    fn compress(lanes: &[f64; 4], out: &mut [f64; 4]) -> u32;
+}
+
+/// `f32` or `f64`.
+pub(crate) trait Real:
+    bytemuck::Pod
+    + PartialOrd
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + AddAssign
+    + SubAssign
+    + Send
+    + Sync
+{
+    type Quad<I: Isa>: Quad<Self>;
+    const ZERO: Self;
+    const ONE: Self;
+    const EPSILON: f64;
+
+    fn of(value: f64) -> Self;
+    fn numbers(values: &[Self]) -> Numbers<'_>;
+    fn wide(self) -> f64;
+    fn abs(self) -> Self;
+    /// Loads four numbers of this type into a register of the type `T`.
+    fn load<T: Real, I: Isa>(lanes: &[Self; 4]) -> T::Quad<I>;
+    /// Likewise the last three of them.
+    fn load_last<T: Real, I: Isa>(lanes: &[Self; 4]) -> T::Quad<I>;
+}
+
+macro_rules! real {
+    ($type:ty, $quad:ident, $load:ident, $load_last:ident) => {
+        impl Real for $type {
+            type Quad<I: Isa> = I::$quad;
+            const ZERO: Self = 0.0;
+            const ONE: Self = 1.0;
+            const EPSILON: f64 = <$type>::EPSILON as f64;
+
+            #[inline(always)]
+            fn of(value: f64) -> Self {
+                value as Self
+            }
+            fn numbers(values: &[Self]) -> Numbers<'_> {
+                Numbers::$quad(values)
+            }
+            #[inline(always)]
+            fn wide(self) -> f64 {
+                self.into()
+            }
+            #[inline(always)]
+            fn abs(self) -> Self {
+                self.abs()
+            }
+            #[inline(always)]
+            fn load<T: Real, I: Isa>(lanes: &[Self; 4]) -> T::Quad<I> {
+                Quad::$load(lanes)
+            }
+            #[inline(always)]
+            fn load_last<T: Real, I: Isa>(lanes: &[Self; 4]) -> T::Quad<I> {
+                Quad::$load_last(lanes)
+            }
+        }
+    };
+}
+
+real!(f32, F32, from_f32, from_last_f32);
+real!(f64, F64, from_f64, from_last_f64);
+
+/// Numbers of either type.
+#[derive(Clone, Copy)]
+pub(crate) enum Numbers<'a> {
+    F32(&'a [f32]),
+    F64(&'a [f64]),
+}
+
+impl Numbers<'_> {
+    pub fn widened(self) -> Vec<f64> {
+        match self {
+            Self::F32(numbers) => numbers.iter().map(|&number| number.into()).collect(),
+            Self::F64(numbers) => numbers.to_vec(),
+        }
+    }
+}

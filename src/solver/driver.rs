@@ -1,0 +1,74 @@
+//! Carries out what the policy decides, and tells it what came of that. It decides nothing itself.
+
+use super::devices::Devices;
+use super::slots::Slots;
+use crate::backend::Refinement;
+use crate::matrix::Step;
+use crate::model::{InputError, Options, Place, Result, Reuse, Status, Times};
+use crate::policy::{Action, Course, Ending, Event, Facts, Hardware, Knowledge};
+
+pub(super) struct Driver<'a> {
+    pub options: &'a Options,
+    pub step: &'a Step<'a>,
+    pub devices: &'a mut Devices,
+    pub slots: &'a mut Slots,
+    pub times: &'a mut Times,
+}
+
+impl Driver<'_> {
+    pub async fn run(
+        &mut self,
+        knowledge: &mut Knowledge,
+        reuse: Reuse,
+        refinement: &mut Refinement<'_>,
+    ) -> Result<Ending> {
+        let Self { options, step, .. } = *self;
+        let (cells, well_cells, has_open_wells) =
+            (step.matrix.pattern.rows(), &step.wells.cells, !step.wells.wells.is_empty());
+        let facts =
+            Facts { options, hardware: Hardware::Cpu, cells, sample: step.sample, well_cells, has_open_wells, reuse };
+        if step.rhs_norm == 0.0 {
+            self.check_matrix()?;
+            return Ok(Course::begin(&mut Knowledge::default(), facts).0.end(Status::Converged));
+        }
+        let (mut course, mut action) = match self.devices.hardware_for(options, step, self.times).await {
+            Ok(hardware) => Course::begin(knowledge, Facts { hardware, ..facts }),
+            Err(cause) => Course::begin_without_the_gpu(knowledge, facts, cause),
+        };
+        loop {
+            if course.has_given_up_the_gpu() {
+                self.devices.give_up_the_gpu();
+            }
+            // Their memory may be needed for the next plan.
+            course.empty_slots().for_each(|slot| self.slots.put(slot, None));
+            let event = match action {
+                Action::Finish(outcome) => return Ok(course.end(outcome?)),
+                Action::Plan(slot, route) => match self.devices.backend(route, options, step, self.times) {
+                    Ok(backend) => {
+                        let has_pressure_stage = backend.has_pressure_stage();
+                        self.slots.put(slot, Some(backend));
+                        Event::Planned { has_pressure_stage }
+                    }
+                    Err(error) => Event::Failed(error),
+                },
+                Action::Attempt(attempt) => {
+                    let outcome = self.slots.attempt(attempt, step, refinement, self.times).await;
+                    // A value that is not finite makes the true residual so too. Looking for one only
+                    // when an attempt gets nowhere saves every good step a pass over the matrix.
+                    let got_somewhere = outcome.as_ref().is_ok_and(|ending| ending.digits_gained > 0.0);
+                    if !got_somewhere && let Err(fault) = self.check_matrix() {
+                        // What was planned or learnt from such values is worth nothing.
+                        (*knowledge, *self.slots) = Default::default();
+                        return Err(fault.into());
+                    }
+                    outcome.map_or_else(|cause| Event::Failed(cause.into()), |ending| Event::Attempted(attempt, ending))
+                }
+            };
+            action = course.after(event);
+        }
+    }
+
+    fn check_matrix(&self) -> Result<(), InputError> {
+        self.step.matrix.check_finite(|row, column| Place::Matrix { row, column })
+    }
+}

@@ -1,0 +1,6 @@
+//! Tests that reach across layers, and need more than the public interface.
+
+mod faults;
+mod fixture;
+mod ranks;
+mod twins;

@@ -1,0 +1,251 @@
+//! Each shader against its CPU twin, and each fusion against its parts.
+
+use pollster::block_on;
+use strum::VariantArray;
+
+use super::fixture::{distance, read, recipe, with_reservoir};
+use crate::algorithm::{Convergence, Equation, Limits, Plans, Preconditioning, krylov_method};
+use crate::comm::Solo;
+use crate::device::gpu::Gpu;
+use crate::device::{cpu, gpu};
+use crate::matrix::Step;
+use crate::model::{Method, Ordering, Precision, Preconditioner, PressureUse, Recipe};
+use crate::plan::TileShape;
+use crate::program::{
+    Axpby, Coefficient, CopyIf, Device, Input, Linked, Matrix, Op, Program, Scalars, Vector, Workspace,
+};
+
+/// A device with a matrix, and what has been found on it.
+struct Bench {
+    workspace: Workspace,
+    a: Matrix,
+    /// The reference runs each operation on its own.
+    fuses: bool,
+    random: fastrand::Rng,
+    results: Vec<(String, Vec<f64>)>,
+}
+
+impl Bench {
+    fn new(device: Box<dyn Device>, fuses: bool, recipe: Recipe, step: &Step) -> Self {
+        let mut workspace = Workspace::new(device, step.rhs.len());
+        let (a, scale) = (workspace.device.matrix(step.matrix.pattern, recipe.pressure, true).unwrap(), 4.0);
+        block_on(workspace.device.write(Input::Matrix { to: a, values: step.matrix, scale })).unwrap();
+        block_on(workspace.device.write(Input::Wells { to: a, wells: step.wells, scale })).unwrap();
+        Self { workspace, a, fuses, random: fastrand::Rng::with_seed(1), results: Vec::new() }
+    }
+
+    fn write(&mut self, to: Vector, values: &[f64]) {
+        block_on(self.workspace.device.write(Input::Vector { to, values, scale: 1.0 })).unwrap();
+    }
+
+    fn random_vector(&mut self, is_wide: bool) -> Vector {
+        let vector = if is_wide { self.workspace.wide_vector() } else { self.workspace.vector() }.unwrap();
+        let values: Vec<_> = (0..self.workspace.unknowns).map(|_| self.random.f64() - 0.3).collect();
+        self.write(vector, &values);
+        vector
+    }
+
+    fn run(&mut self, is_guarded: bool, record: impl FnOnce(&mut Program)) -> Scalars {
+        let (mut program, device) = (Program { ops: Vec::new(), is_guarded }, &mut *self.workspace.device);
+        record(&mut program);
+        if self.fuses {
+            block_on(Linked::new(program, device, &Solo).unwrap().run(device, &Solo)).unwrap();
+        } else {
+            let compiled = device.compile(program).unwrap();
+            device.run(compiled).unwrap();
+        }
+        let ticket = block_on(device.request_scalars()).unwrap();
+        block_on(device.scalars(ticket)).unwrap()
+    }
+
+    fn note(&mut self, name: &str, vector: Vector) {
+        self.results.push((name.into(), read(&mut *self.workspace.device, vector)));
+    }
+
+    fn vector_operations(&mut self) {
+        let ([u, v, w, y], [x, saved]) =
+            ([false; 4].map(|wide| self.random_vector(wide)), [true; 2].map(|wide| self.random_vector(wide)));
+        let (matrix, [a, b, flag, first, second]) = (self.a, self.workspace.scalars());
+        self.run(false, |program| {
+            [(a, 0.25), (b, -1.5), (flag, 1.0)].into_iter().for_each(|(at, value)| program.scalars().set(at, value))
+        });
+        let both_dots = |program: &mut Program| {
+            program.dot(first, w, y);
+            program.dot(second, y, y);
+        };
+        let (minus_a, plus_b) = (Coefficient::Minus(a), Coefficient::Plus(b));
+        let cases: [(&str, &dyn Fn(&mut Program)); 8] = [
+            ("dots", &both_dots),
+            ("axpby", &|program| program.push(Op::Axpby(Axpby { a: minus_a, x: u, b: plus_b, y }))),
+            ("narrowing", &|program| program.multiple(y, b, x)),
+            ("scale", &|program| program.push(Op::Scale { y, by: u })),
+            ("axpby twice", &|program| {
+                program.subtract(y, a, u);
+                program.scale_and_add(y, v, b);
+            }),
+            ("advance", &|program| {
+                program.push(Op::CopyIf(CopyIf { condition: flag, from: x, to: saved }));
+                program.add(x, a, u);
+                program.subtract(y, a, v);
+                both_dots(program);
+            }),
+            ("clear and copy", &|program| {
+                program.push(Op::Clear(y));
+                program.add(y, a, u);
+                program.push(Op::CopyIf(CopyIf { condition: flag, from: saved, to: x }));
+            }),
+            ("product", &|program| {
+                program.product(y, matrix, u);
+                both_dots(program);
+            }),
+        ];
+        for (name, record) in cases {
+            let scalars = self.run(false, record);
+            self.results.push((format!("the sums after {name}"), vec![scalars[first], scalars[second]]));
+            [y, x, saved].into_iter().for_each(|vector| self.note(name, vector));
+        }
+    }
+
+    fn preconditioner(&mut self, recipe: Recipe, step: &Step) -> Preconditioning {
+        let plans = Plans::new(&recipe, step, TileShape { rows: 100, levels: 8, is_parallel: true }).unwrap();
+        let preconditioner = Preconditioning::new(&mut self.workspace, &recipe, plans, self.a, self.a).unwrap();
+        if let Some(stage) = &preconditioner.pressure_stage {
+            let is_pressure = |row| Some(row % step.matrix.pattern.block_size) == recipe.pressure;
+            self.write(
+                stage.unit_pressure,
+                &(0..step.rhs.len()).map(|row| is_pressure(row).into()).collect::<Vec<_>>(),
+            );
+        }
+        self.run(false, |program| preconditioner.set_up(program, PressureUse::AsPlanned, false));
+        preconditioner
+    }
+
+    fn preconditioners(&mut self, recipe: Recipe, step: &Step, choices: &[(Preconditioner, Ordering)]) {
+        let ([u, r, z], a) = ([false; 3].map(|wide| self.random_vector(wide)), self.a);
+        self.run(false, |program| program.product(r, a, u));
+        for &(preconditioner, ordering) in choices {
+            let built = self.preconditioner(Recipe { preconditioner, ordering, ..recipe }, step);
+            self.run(false, |program| built.apply(program, PressureUse::AsPlanned, z, r));
+            self.note(&format!("{preconditioner} in {ordering}"), z);
+        }
+    }
+
+    /// Five applications, with two more queued after the method has stopped.
+    fn method(&mut self, method: Method, recipe: Recipe, step: &Step) {
+        let (convergence, a) = (&Convergence::new(&mut self.workspace), self.a);
+        let krylov = krylov_method(method, &mut self.workspace).unwrap();
+        let (x, r) = (self.random_vector(true), self.random_vector(false));
+        let preconditioner = &self.preconditioner(Recipe { preconditioner: Preconditioner::Dilu, ..recipe }, step);
+        let equation =
+            Equation { a, x, r, convergence, preconditioner, pressure_use: PressureUse::Skipped, row_weights: None };
+        let limits = Limits { target_norm: 0.0, epsilon: 0.0, least: 0, most: 5, patience: 9 };
+        block_on(self.workspace.device.write(Input::Scalars(&convergence.first_scalars(limits)))).unwrap();
+        let scalars = self.run(true, |program| (0..7).for_each(|index| krylov.application(program, &equation, index)));
+        assert_eq!(scalars[convergence.applications], 5.0, "{method}");
+        self.results.push((
+            format!("the norms in {method}"),
+            (1..=5).map(|count| convergence.norm_after(&scalars, count)).collect(),
+        ));
+        self.run(false, |program| krylov.form_iterate(program, &equation, 5));
+        self.note(&format!("the iterate in {method}"), x);
+    }
+}
+
+/// A GPU without `f64` is held to the same answers in `f32`.
+fn assert_twins_agree(
+    gpu: Option<&Gpu>,
+    recipe: Recipe,
+    cells: [usize; 3],
+    size: usize,
+    work: impl Fn(&mut Bench, Recipe, &Step),
+) {
+    let single = Recipe { precision: Precision::Single, wide_vectors: false, ..recipe };
+    let recipe = if gpu.is_none_or(Gpu::has_f64) { recipe } else { single };
+    with_reservoir(cells, size, |step| {
+        let device = match gpu {
+            Some(gpu) => gpu::device(gpu, &recipe, step).unwrap(),
+            None => cpu::device(recipe.precision, recipe.wide_vectors, step.workers),
+        };
+        let [ours, reference] =
+            [(device, true), (cpu::device(Precision::Double, true, step.workers), false)].map(|(device, fuses)| {
+                let mut bench = Bench::new(device, fuses, recipe, step);
+                work(&mut bench, recipe, step);
+                bench.results
+            });
+        assert!(!ours.is_empty());
+        for ((name, ours), (_, twin)) in ours.iter().zip(&reference) {
+            let rounded = if name.contains(" in ") { 2e-3 } else { 1e-5 };
+            let (found, allowed) =
+                (distance(ours, twin), if recipe.precision == Precision::Double { 1e-10 } else { rounded });
+            assert!(found < allowed, "{name}, {size}×{size}, {}: {found:e}", recipe.precision);
+        }
+    });
+}
+
+const EVERY_KIND: [(Preconditioner, Ordering); 6] = [
+    (Preconditioner::Jacobi, Ordering::None),
+    (Preconditioner::Dilu, Ordering::Tiles),
+    (Preconditioner::Ilu0, Ordering::None),
+    (Preconditioner::Ilu0, Ordering::Colors),
+    (Preconditioner::ChowPatel, Ordering::Levels),
+    (Preconditioner::Cpr, Ordering::Tiles),
+];
+
+fn everything_in_each_precision(gpu: Option<&Gpu>) {
+    for (precision, wide_vectors) in
+        [(Precision::Double, true), (Precision::Mixed, true), (Precision::Mixed, false), (Precision::Single, false)]
+    {
+        let recipe = recipe(precision, wide_vectors, 3);
+        assert_twins_agree(gpu, recipe, [9, 7, 5], 3, |bench, recipe, step| {
+            bench.vector_operations();
+            bench.preconditioners(recipe, step, &EVERY_KIND);
+        });
+        for &method in &Method::VARIANTS[1..] {
+            assert_twins_agree(gpu, recipe, [9, 7, 5], 3, |bench, recipe, step| bench.method(method, recipe, step));
+        }
+    }
+}
+
+#[test]
+fn each_kernel_and_recurrence_matches_its_twin_in_each_precision(gpu: &Gpu) {
+    everything_in_each_precision(Some(gpu));
+}
+
+#[test]
+fn on_the_cpu_each_fusion_and_precision_matches_the_plain_operations() {
+    everything_in_each_precision(None);
+}
+
+#[test]
+fn each_kernel_matches_its_twin_at_each_block_size(gpu: &Gpu) {
+    for size in [1, 2, 4, 5, 6] {
+        assert_twins_agree(Some(gpu), recipe(Precision::Double, true, size), [9, 7, 5], size, |bench, recipe, step| {
+            bench.preconditioners(recipe, step, &EVERY_KIND[5..]);
+        });
+    }
+}
+
+#[test]
+fn a_cycle_over_large_and_small_levels_matches_its_twin(gpu: &Gpu) {
+    assert_twins_agree(Some(gpu), recipe(Precision::Double, true, 2), [30, 28, 14], 2, |bench, recipe, step| {
+        bench.preconditioners(recipe, step, &EVERY_KIND[5..]);
+    });
+}
+
+#[test]
+fn chow_patel_approaches_the_exact_factors() {
+    with_reservoir([6, 5, 4], 3, |step| {
+        let errors = [0, 1, 2, 4, 8, 16].map(|sweeps| {
+            let recipe = Recipe { sweeps, ..recipe(Precision::Double, true, 3) };
+            let mut bench = Bench::new(cpu::device(Precision::Double, true, step.workers), true, recipe, step);
+            bench.preconditioners(
+                recipe,
+                step,
+                &[(Preconditioner::ChowPatel, Ordering::Levels), (Preconditioner::Ilu0, Ordering::Levels)],
+            );
+            distance(&bench.results[0].1, &bench.results[1].1)
+        });
+        // There are 13 levels, and each sweep makes one more of them exact.
+        assert!(errors.is_sorted_by(|a, b| a > b) && errors[0] > 1e-3 && errors[5] < 1e-14, "{errors:?}");
+    });
+}
