@@ -24,7 +24,7 @@ use libfuzzer_sys::arbitrary::{Arbitrary, Unstructured};
 
 const KEYS: &str = "method preconditioner ordering precision tolerance absolute_tolerance min_iterations sweeps \
                     pressure_index expected_steps";
-const VALUES: &str = r#"0 1 2 7 -1 1e-300 1e300 4294967295 null "gmres" "bicgstab" "none" "jacobi" "ilu0" "dilu"
+const VALUES: &str = r#"0 1 2 7 -1 1e-300 1e300 4294967295 null "gmres" "cg" "bicgstab" "none" "jacobi" "ilu0" "dilu"
                         "chow-patel" "cpr" "levels" "colors" "tiles" "double" "mixed" "single""#;
 
 /// Makes arguments that are mostly plausible, so that the later checks are reached, and owns their arrays.

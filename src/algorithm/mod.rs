@@ -1,6 +1,7 @@
 //! The Krylov methods and the preconditioners, each written once for every device.
 
 mod bicgstab;
+mod cg;
 mod convergence;
 mod cpr;
 mod gmres;

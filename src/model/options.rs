@@ -40,6 +40,8 @@ choices! {
         Bicgstab,
         /// Flexible GMRES, restarted every 30 iterations.
         Gmres,
+        /// Flexible conjugate gradients, for symmetric definite matrices alone.
+        Cg,
     }
 
     /// The preconditioner.

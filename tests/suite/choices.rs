@@ -79,6 +79,31 @@ fn each_preconditioner_and_ordering_solves_a_reservoir(target: Target) {
     assert!(iterations(Method::Gmres, Preconditioner::Cpr, Ordering::Tiles) <= 2.0 * cpr + 1.0);
 }
 
+#[test(DEFAULT_TARGETS)]
+fn cg_solves_a_symmetric_field_with_each_preconditioner(target: Target) {
+    let mut rows = closed_box([12, 10, 6], 2.0, 1);
+    rows[0].push((0, 1.0));
+    let matrix = assemble(&rows);
+    let b = random_values(&mut fastrand::Rng::with_seed(1), matrix.rows());
+    let exact = dense_solve(&dense(&matrix), &b);
+    let [none, jacobi, ilu0, _, _, cpr] = PRECONDITIONERS.map(|preconditioner| {
+        let mut solver = target.solver(choose(Method::Cg, preconditioner, Ordering::Auto));
+        let (x, report) = solve_checked(&mut solver, &matrix, &b, &format!("{preconditioner}"));
+        assert!(report.method == Method::Cg && distance(&x, &exact) < 1e-4, "{report}");
+        report.iterations
+    });
+    assert!(cpr < ilu0 && ilu0 < jacobi && jacobi < none, "{none}, {jacobi}, {ilu0}, {cpr}");
+}
+
+#[test([CPU_DOUBLE, GPU])]
+fn cg_ends_in_as_many_iterations_as_there_are_eigenvalues(target: Target) {
+    let matrix = from_rows(1, (0..40).map(|row| vec![(row, vec![f64::from(1 + row % 4)])]));
+    let mut solver = target.solver(choose(Method::Cg, Preconditioner::None, Ordering::Auto));
+    assert_eq!(solve_checked(&mut solver, &matrix, &[1.0; 40], "diagonal").1.iterations, 4.0);
+    let rotation = sparse(&[[0.0, 1.0], [-1.0, 0.0]]);
+    not_converged(solver.solve(rotation.view().unwrap(), &[1.0, 2.0], &mut [0.0; 2]), "not symmetric");
+}
+
 #[test([GPU, PLAIN_GPU])]
 fn matrices_and_factors_larger_than_a_binding_give_the_same_answer(target: Target) {
     let (matrix, b) = reservoir([20, 16, 10], 4);

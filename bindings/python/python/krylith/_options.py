@@ -22,7 +22,7 @@ class BuildOptions(TypedDict, total=False):
 class Options(BuildOptions, total=False):
     """The keywords that `solve` and `Solver` pass on to the solver. Whatever is left out is chosen for speed."""
 
-    method: Literal["auto", "bicgstab", "gmres"]
+    method: Literal["auto", "bicgstab", "gmres", "cg"]
     preconditioner: Preconditioner
     min_iterations: int
     bitstream: str | None
