@@ -5,12 +5,24 @@ mod maps;
 mod stepper;
 mod update_map;
 
+use std::process::ExitCode;
 use std::sync::Arc;
 
 use eframe::egui_wgpu::{WgpuConfiguration, WgpuSetupCreateNew};
 use krylith::{Gpu, wgpu};
 
-fn main() -> eframe::Result {
+fn main() -> ExitCode {
+    let Err(error) = run_window() else { return ExitCode::SUCCESS };
+    let need = match error {
+        eframe::Error::Wgpu(_) => "a Vulkan, Metal or DX12 driver, if only a software one such as mesa-vulkan-drivers",
+        _ => "a window",
+    };
+    eprintln!("The viewer needs {need}: {error}");
+    eprintln!("`krylith demo` runs on any machine.");
+    ExitCode::FAILURE
+}
+
+fn run_window() -> eframe::Result {
     let setup = WgpuSetupCreateNew {
         device_descriptor: Arc::new(|adapter| {
             let (required_features, required_limits) = Gpu::requirements(adapter);
