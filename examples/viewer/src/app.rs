@@ -22,8 +22,9 @@ impl Viewer {
     pub fn new(context: &egui::Context, renderer: &RenderState) -> Result<Self, InputError> {
         let gpu = Gpu::from_device(renderer.device.clone(), renderer.queue.clone());
         let scene = SharedScene::default();
-        let simulator = Simulator::new(&gpu, &scene)?;
-        let maps = Maps::new(context, UpdateMap::new(renderer, simulator.update()));
+        let simulator = Simulator::new(Some(&gpu), &scene)?;
+        let update = simulator.update().expect("the simulator has a GPU");
+        let maps = Maps::new(context, UpdateMap::new(renderer, update));
         Ok(Self { scene, stepper: Stepper::new(simulator), maps, role: Role::Injector })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use krylith::{Error, Gpu, InputError, OwnedMatrix, Progress, Report, Solver, Status, System, wgpu};
+use krylith::{BackendKind, Error, Gpu, InputError, OwnedMatrix, Progress, Report, Solver, Status, System, wgpu};
 
 use crate::SharedScene;
 use crate::equations::{Cell, PRESSURE, SATURATION, TimeStep, empty_jacobian};
@@ -20,27 +20,36 @@ pub struct Simulator {
     scene: SharedScene,
     solver: Solver,
     jacobian: OwnedMatrix,
-    update: wgpu::Buffer,
+    update: Option<wgpu::Buffer>,
     /// The length of the next time step.
     days: f64,
 }
 
 impl Simulator {
-    pub fn new(gpu: &Gpu, scene: &SharedScene) -> Result<Self, InputError> {
-        let jacobian = empty_jacobian();
-        let update = gpu.device().create_buffer(&wgpu::BufferDescriptor {
-            label: Some("Newton update"),
-            size: (jacobian.rows() * size_of::<f32>()) as u64,
-            usage: wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_DST,
-            mapped_at_creation: false,
-        });
-        let solver = Solver::with_gpu(gpu, scene.lock().options.clone())?;
+    /// Without a GPU it turns the scene to the CPU.
+    pub fn new(gpu: Option<&Gpu>, scene: &SharedScene) -> Result<Self, InputError> {
+        let (jacobian, options) = (empty_jacobian(), &mut scene.lock().options);
+        let (solver, update) = match gpu {
+            Some(gpu) => {
+                let update = gpu.device().create_buffer(&wgpu::BufferDescriptor {
+                    label: Some("Newton update"),
+                    size: (jacobian.rows() * size_of::<f32>()) as u64,
+                    usage: wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_DST,
+                    mapped_at_creation: false,
+                });
+                (Solver::with_gpu(gpu, options.clone())?, Some(update))
+            }
+            None => {
+                options.backend = BackendKind::Cpu;
+                (Solver::new(options.clone())?, None)
+            }
+        };
         Ok(Self { scene: scene.clone(), solver, jacobian, update, days: FIRST_DAYS })
     }
 
-    /// The latest solution on the GPU: for each cell, the falls in saturation and pressure as `f32`.
-    pub fn update(&self) -> &wgpu::Buffer {
-        &self.update
+    /// The latest solution on the GPU, if there is one: for each cell, the falls in saturation and pressure as `f32`.
+    pub fn update(&self) -> Option<&wgpu::Buffer> {
+        self.update.as_ref()
     }
 
     /// Tries one time step. If it proves too long, the scene stays as it is and the next is shorter.
@@ -105,7 +114,10 @@ impl Simulator {
             }
             if scene.running { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };
-        let system = System::new(self.jacobian.view()?).monitor(&monitor).also_into(&self.update);
+        let mut system = System::new(self.jacobian.view()?).monitor(&monitor);
+        if let Some(buffer) = &self.update {
+            system = system.also_into(buffer);
+        }
         self.solver.solve_async(system, residual, update).await
     }
 }

@@ -58,11 +58,23 @@ async function keepSolving(scene, simulator) {
   }
 }
 
+async function openGpu() {
+  if (!isSecureContext) throw new Error("Browsers offer WebGPU only to pages from HTTPS or localhost.");
+  if (!navigator.gpu) throw new Error("This browser has no WebGPU.");
+  return Gpu.open().catch((cause) => {
+    throw new Error(`This browser's WebGPU gives no GPU, and may be switched off (${cause.message}).`);
+  });
+}
+
+function explainCpu({ message }) {
+  element("notice").textContent = `${message} The solver runs on the CPU instead.`;
+  element("notice").hidden = false;
+}
+
 try {
-  if (!navigator.gpu) throw new Error("This browser offers no WebGPU here. It needs HTTPS or localhost.");
   await init();
   const [scene, layout] = [new Scene(), Scene.layout()];
-  const simulator = new Simulator(await Gpu.open(), scene);
+  const simulator = new Simulator(await openGpu().catch(explainCpu), scene);
   connectControls(scene, layout.preconditioners);
   await Promise.all([keepDrawing(scene, layout), keepSolving(scene, simulator)]);
 } catch (error) {

@@ -105,9 +105,10 @@ pub struct Simulator(waterflood::Simulator);
 
 #[wasm_bindgen]
 impl Simulator {
+    /// Takes `gpu` for its own. Without one it solves on the CPU.
     #[wasm_bindgen(constructor)]
-    pub fn new(gpu: &Gpu, scene: &Scene) -> Result<Self, JsError> {
-        Ok(Self(waterflood::Simulator::new(&gpu.0, &scene.0)?))
+    pub fn new(gpu: Option<Gpu>, scene: &Scene) -> Result<Self, JsError> {
+        Ok(Self(waterflood::Simulator::new(gpu.as_ref().map(|gpu| &gpu.0), &scene.0)?))
     }
 
     pub async fn step(&mut self) {

@@ -1,7 +1,7 @@
 //! Solving a system that a script supplies.
 
 use krylith::generate::Reservoir;
-use krylith::{Matrix, SegmentMatrix, System, Well};
+use krylith::{BackendKind, Matrix, Options, SegmentMatrix, System, Well};
 use serde::{Deserialize, Serialize};
 use serde_wasm_bindgen::from_value;
 use wasm_bindgen::prelude::*;
@@ -57,6 +57,12 @@ impl Solver {
     #[wasm_bindgen(constructor)]
     pub fn new(gpu: &Gpu, options: JsValue) -> Result<Self, JsError> {
         Ok(Self(krylith::Solver::with_gpu(&gpu.0, from_value(options)?)?))
+    }
+
+    /// For a browser in which `Gpu.open` rejects.
+    #[wasm_bindgen(js_name = onCpu)]
+    pub fn on_cpu(options: JsValue) -> Result<Self, JsError> {
+        Ok(Self(krylith::Solver::new(Options { backend: BackendKind::Cpu, ..from_value(options)? })?))
     }
 
     /// Takes `{ matrix, rhs, wells }` and gives `{ x, report }`. It rejects unless it converges.

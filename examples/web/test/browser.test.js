@@ -14,6 +14,8 @@ import { reduction, well } from "./systems.js";
 const TOLERANCE = 1e-8;
 // A page on loopback, since about:blank has no WebGPU.
 const BLANK = '<link rel="icon" href="data:,">';
+// Neither HTTPS nor localhost. The test answers for it, so no request leaves the browser.
+const INSECURE = "http://krylith.test";
 const SMALL = [8, 6, 4];
 // Blocks stop at 4, because SwiftShader needs gigabytes to compile the shaders for the largest.
 const CASES = [
@@ -32,21 +34,24 @@ const CASES = [
 
 const server = createServer(sirv("page", { dev: true }));
 const complaints = [];
-let browser;
+let browser, browserWithoutGpu;
 
 before(async () => {
   await once(server.listen(0, "127.0.0.1"), "listening");
   const executablePath = await which(process.env.CHROMIUM ?? "chromium");
   browser = await chromium.launch({ executablePath, args: ["--enable-unsafe-webgpu"] });
+  browserWithoutGpu = await chromium.launch({ executablePath, args: ["--disable-gpu"] });
 });
 
 after(async () => {
   await browser?.close();
+  await browserWithoutGpu?.close();
   server.close();
 });
 
-async function open(path) {
-  const page = await browser.newPage();
+async function open(path, { inBrowser = browser, origin = `http://127.0.0.1:${server.address().port}`, script } = {}) {
+  const page = await inBrowser.newPage();
+  if (script) await page.addInitScript(script);
   page.setDefaultTimeout(120_000);
   page.on("pageerror", (error) => {
     complaints.push(error.message);
@@ -56,7 +61,10 @@ async function open(path) {
   // The shader compiler's warnings arrive on the console.
   page.on("console", (message) => ["warning", "error"].includes(message.type()) && complaints.push(message.text()));
   await page.route("**/blank", (route) => route.fulfill({ contentType: "text/html", body: BLANK }));
-  await page.goto(`http://127.0.0.1:${server.address().port}/${path}`);
+  await page.route(`${INSECURE}/**`, (route) =>
+    route.fulfill({ path: route.request().url().replace(INSECURE, "page") }),
+  );
+  await page.goto(`${origin}/${path}`);
   return page;
 }
 
@@ -104,11 +112,11 @@ describe("the solver", { timeout: 600_000 }, () => {
     const compiled = await page.evaluate(() => compiled);
     const files = readdirSync("../../shaders").filter((name) => name.endsWith(".wgsl"));
     const unused = files.map((name) => name.replace(".wgsl", "")).filter((name) => !compiled.includes(name));
-    assert.deepEqual(unused, ["round_matrix", "unpack"]);
+    assert.deepEqual(unused, ["finish_sums", "round_matrix", "true_residual", "unpack"]);
   });
 
   test("the CPU back end works without threads, and after bad input", async () => {
-    await newSolver({ backend: "cpu", tolerance: TOLERANCE });
+    await page.evaluate((tolerance) => void (window.solver = krylith.Solver.onCpu({ tolerance })), TOLERANCE);
     const problem = await generate([20, 16, 8], 3, 0);
     await assert.rejects(solve({ ...problem, rhs: [1] }), /the right-hand side has 1 entries/);
     assert.ok(reduction(problem, (await solve(problem)).x) <= 1.01 * TOLERANCE);
@@ -125,6 +133,7 @@ test("the page floods, changes preconditioner, cancels and takes a well", { time
 
   await exceeds("day", 0);
   await status(/^converged.*cpr.*single.*on WebGPU/);
+  assert.ok(await page.locator("#notice").isHidden());
 
   // CPR needs fewer iterations than this and Jacobi needs far more, so the click falls inside a solve.
   await page.selectOption("#preconditioner", "jacobi");
@@ -138,4 +147,27 @@ test("the page floods, changes preconditioner, cancels and takes a well", { time
   await page.evaluate(() => new Promise(requestAnimationFrame));
   assert.ok((await picture()) !== withoutWell, "the map shows no new well");
   expectNoComplaints();
+});
+
+describe("the page says what is missing, and floods on the CPU", { timeout: 600_000 }, () => {
+  async function expectCpu(notice, how) {
+    const page = await open("index.html", how);
+    // One look, since each must wait for a whole time step of an unoptimised build.
+    const text = await page.evaluate(async () => {
+      const status = document.getElementById("status");
+      while (/^(Opening|$)/.test(status.textContent)) await new Promise(requestAnimationFrame);
+      document.getElementById("run").click();
+      return document.body.innerText;
+    });
+    await page.close();
+    assert.match(text, notice);
+    assert.match(text, /^converged.*cpr.*CPU/im);
+    assert.doesNotMatch(text, /Vulkan|driver/);
+    // Chromium itself warns when it has no adapter to give.
+    assert.deepEqual(complaints.splice(0).filter((text) => !text.includes("No available adapters")), []);
+  }
+
+  test("without WebGPU", () => expectCpu(/has no WebGPU.*CPU/, { script: () => delete Navigator.prototype.gpu }));
+  test("without an adapter", () => expectCpu(/WebGPU gives no GPU.*CPU/, { inBrowser: browserWithoutGpu }));
+  test("from plain HTTP", () => expectCpu(/HTTPS or localhost.*CPU/, { origin: INSECURE }));
 });
