@@ -25,7 +25,8 @@ typedef struct DxcResult {
 typedef struct DxcCompiler {
     const struct {
         void *unknown[3];
-        HRESULT(WINAPI *Compile)(struct DxcCompiler *, const DxcBuffer *, LPCWSTR *, UINT32, void *, REFIID, DxcResult **);
+        HRESULT(WINAPI *Compile)(
+            struct DxcCompiler *, const DxcBuffer *, LPCWSTR *, UINT32, void *, REFIID, DxcResult **);
     } *methods;
 } DxcCompiler;
 

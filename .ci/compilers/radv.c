@@ -17,7 +17,10 @@ static void require(int holds, const char *what) {
 
 static VkDevice open_device(void) {
     VkApplicationInfo application = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .apiVersion = VK_API_VERSION_1_3};
-    VkInstanceCreateInfo instance_info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
+    VkInstanceCreateInfo instance_info = {
+        .sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+        .pApplicationInfo = &application,
+    };
     VkInstance instance;
     CALL(vkCreateInstance, &instance_info, NULL, &instance);
     VkPhysicalDevice gpu;
@@ -85,7 +88,11 @@ static VkShaderModule read_module(VkDevice device, const char *path) {
     size_t size = fread(code, 1, sizeof code, file);
     require(feof(file), path);
     fclose(file);
-    VkShaderModuleCreateInfo info = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = size, .pCode = code};
+    VkShaderModuleCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+        .codeSize = size,
+        .pCode = code,
+    };
     VkShaderModule module;
     CALL(vkCreateShaderModule, device, &info, NULL, &module);
     return module;
