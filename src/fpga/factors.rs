@@ -50,10 +50,10 @@ impl Factors {
                 (tile, blocks_mut(take_front(&mut rest, length)), blocks_mut(take_front(&mut upper, length)))
             });
             workers.map(jobs, |(tile, out, upper): (_, &mut [Block], &mut [Block])| {
-                vectorised!(I => {
+                vectorised!(isa => {
                     gather_tile(tile, blocks(a), out);
                     out.iter_mut().for_each(|block| *block = transpose(block));
-                    eliminate_tile::<f64, BLOCK, I>(tile, Pivots::Own { earlier }, out, |slot, block| upper[slot] = *block);
+                    eliminate_tile::<f64, BLOCK, _>(isa, tile, Pivots::Own { earlier }, out, |slot, block| upper[slot] = *block);
                 })
             });
         }

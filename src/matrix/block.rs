@@ -30,7 +30,7 @@ pub(crate) fn blocks_mut<T, const B: usize>(values: &mut [T]) -> &mut [Block<T, 
 
 /// `B` numbers in registers. The lanes past `B` hold anything.
 #[derive(Clone, Copy)]
-pub(crate) struct Column<T: Real, const B: usize, I: Isa>([T::Quad<I>; 2]);
+pub(crate) struct Column<T: Real, const B: usize, I: Isa>([T::Quad<I>; 2], I);
 
 /// The length of a column that is stored in whole registers. A load that follows a store of another
 /// width would stall.
@@ -40,33 +40,33 @@ pub(crate) const fn padded(block_size: usize) -> usize {
 
 impl<T: Real, const B: usize, I: Isa> Column<T, B, I> {
     #[inline(always)]
-    pub fn splat(value: T) -> Self {
-        Self([Quad::splat(value); 2])
+    pub fn splat(isa: I, value: T) -> Self {
+        Self([Quad::splat(isa, value); 2], isa)
     }
 
     #[inline(always)]
-    pub fn load<S: Real>(values: &[S]) -> Self {
-        Self::load_at(values, 0)
+    pub fn load<S: Real>(isa: I, values: &[S]) -> Self {
+        Self::load_at(isa, values, 0)
     }
 
     /// The column that starts at `values[start]`. It reads whole registers where `values` has the
     /// numbers to fill them, which saves assembling them lane by lane.
     #[inline(always)]
-    pub fn load_at<S: Real>(values: &[S], start: usize) -> Self {
-        Self([Self::quad(values, start, 0), Self::quad(values, start, 4)])
+    pub fn load_at<S: Real>(isa: I, values: &[S], start: usize) -> Self {
+        Self([Self::quad(isa, values, start, 0), Self::quad(isa, values, start, 4)], isa)
     }
 
     #[inline(always)]
-    fn quad<S: Real>(values: &[S], start: usize, first: usize) -> T::Quad<I> {
+    fn quad<S: Real>(isa: I, values: &[S], start: usize, first: usize) -> T::Quad<I> {
         if first >= B {
-            return Quad::splat(T::ZERO);
+            return Quad::splat(isa, T::ZERO);
         }
         match (values[start + first..].first_chunk(), values.last_chunk()) {
-            (Some(whole), _) => S::load::<T, I>(whole),
-            (None, Some(last)) if B == 3 => S::load_last::<T, I>(last),
+            (Some(whole), _) => S::load::<T, I>(isa, whole),
+            (None, Some(last)) if B == 3 => S::load_last::<T, I>(isa, last),
             _ => {
                 let lane = |at: usize| if first + at < B { values[start + first + at] } else { S::ZERO };
-                S::load::<T, I>(&[lane(0), lane(1), lane(2), S::ZERO])
+                S::load::<T, I>(isa, &[lane(0), lane(1), lane(2), S::ZERO])
             }
         }
     }
@@ -76,38 +76,36 @@ impl<T: Real, const B: usize, I: Isa> Column<T, B, I> {
     pub fn store(self, out: &mut [T]) {
         for (quad, out) in self.0.into_iter().zip(out.chunks_mut(4)) {
             if let Some(whole) = out.first_chunk_mut() {
-                quad.store(whole);
+                *whole = quad.lanes();
             } else {
-                let mut lanes = [T::ZERO; 4];
-                quad.store(&mut lanes);
-                out.copy_from_slice(&lanes[..out.len()]);
+                out.copy_from_slice(&quad.lanes()[..out.len()]);
             }
         }
     }
 
     #[inline(always)]
     pub fn plus(self, other: Self) -> Self {
-        Self([self.0[0].plus(other.0[0]), self.0[1].plus(other.0[1])])
+        Self([self.0[0].plus(self.1, other.0[0]), self.0[1].plus(self.1, other.0[1])], self.1)
     }
 
     #[inline(always)]
     pub fn minus(self, other: Self) -> Self {
-        Self([self.0[0].minus(other.0[0]), self.0[1].minus(other.0[1])])
+        Self([self.0[0].minus(self.1, other.0[0]), self.0[1].minus(self.1, other.0[1])], self.1)
     }
 
     #[inline(always)]
     pub fn times(self, other: Self) -> Self {
-        Self([self.0[0].times(other.0[0]), self.0[1].times(other.0[1])])
+        Self([self.0[0].times(self.1, other.0[0]), self.0[1].times(self.1, other.0[1])], self.1)
     }
 
     #[inline(always)]
     pub fn abs(self) -> Self {
-        Self([self.0[0].abs(), self.0[1].abs()])
+        Self([self.0[0].abs(self.1), self.0[1].abs(self.1)], self.1)
     }
 
     #[inline(always)]
     pub fn larger(self, other: Self) -> Self {
-        Self([self.0[0].larger(other.0[0]), self.0[1].larger(other.0[1])])
+        Self([self.0[0].larger(self.1, other.0[0]), self.0[1].larger(self.1, other.0[1])], self.1)
     }
 
     #[inline(always)]
@@ -119,22 +117,23 @@ impl<T: Real, const B: usize, I: Isa> Column<T, B, I> {
 
     #[inline(always)]
     pub fn plus_product(self, a: Self, b: Self) -> Self {
-        Self([self.0[0].plus_product(a.0[0], b.0[0]), self.0[1].plus_product(a.0[1], b.0[1])])
+        Self([self.0[0].plus_product(self.1, a.0[0], b.0[0]), self.0[1].plus_product(self.1, a.0[1], b.0[1])], self.1)
     }
 
     /// `block · x`.
     #[inline(always)]
-    pub fn product<S: Real>(block: &Block<S, B>, x: &[T]) -> Self {
-        Self::shifted_product(block, x, &[Self::splat(T::ZERO); B])
+    pub fn product<S: Real>(isa: I, block: &Block<S, B>, x: &[T]) -> Self {
+        Self::shifted_product(isa, block, x, &[Self::splat(isa, T::ZERO); B])
     }
 
     /// `block · (x − shift)`, with each entry of `shift` in all lanes.
     #[inline(always)]
-    pub fn shifted_product<S: Real>(block: &Block<S, B>, x: &[T], shift: &[Self; B]) -> Self {
+    pub fn shifted_product<S: Real>(isa: I, block: &Block<S, B>, x: &[T], shift: &[Self; B]) -> Self {
         let values = block.as_flattened();
-        let mut sum = Self::load(values).times(Self::splat(x[0]).minus(shift[0]));
+        let mut sum = Self::load(isa, values).times(Self::splat(isa, x[0]).minus(shift[0]));
         for column in 1..B {
-            sum = sum.plus_product(Self::load_at(values, column * B), Self::splat(x[column]).minus(shift[column]));
+            sum = sum
+                .plus_product(Self::load_at(isa, values, column * B), Self::splat(isa, x[column]).minus(shift[column]));
         }
         sum
     }
@@ -144,10 +143,10 @@ impl<T: Real, const B: usize, I: Isa> Column<T, B, I> {
 pub(crate) type Columns<T, const B: usize, I> = [Column<T, B, I>; B];
 
 #[inline(always)]
-pub(crate) fn load_block<T: Real, const B: usize, I: Isa>(block: &Block<T, B>) -> Columns<T, B, I> {
-    let mut columns = [Column::splat(T::ZERO); B];
+pub(crate) fn load_block<T: Real, const B: usize, I: Isa>(isa: I, block: &Block<T, B>) -> Columns<T, B, I> {
+    let mut columns = [Column::splat(isa, T::ZERO); B];
     for (index, column) in columns.iter_mut().enumerate() {
-        *column = Column::load_at(block.as_flattened(), index * B);
+        *column = Column::load_at(isa, block.as_flattened(), index * B);
     }
     columns
 }
@@ -170,10 +169,11 @@ pub(crate) fn add_product<T: Real, const B: usize, I: Isa>(
     left: &Columns<T, B, I>,
     right: &Block<T, B>,
 ) -> Columns<T, B, I> {
+    let isa = left[0].1;
     for (sum, right) in sum.iter_mut().zip(right) {
-        let mut product = left[0].times(Column::splat(right[0]));
+        let mut product = left[0].times(Column::splat(isa, right[0]));
         for k in 1..B {
-            product = product.plus_product(left[k], Column::splat(right[k]));
+            product = product.plus_product(left[k], Column::splat(isa, right[k]));
         }
         *sum = if sign < 0.0 { sum.minus(product) } else { sum.plus(product) };
     }
@@ -184,7 +184,7 @@ pub(crate) fn add_product<T: Real, const B: usize, I: Isa>(
 #[inline(always)]
 pub(crate) fn multiply<T: Real, const B: usize, I: Isa>(left: &Columns<T, B, I>, block: &mut Block<T, B>) {
     // Adding to −0 changes no number, so the compiler leaves the addition out.
-    store_block(add_product([Column::splat(T::of(-0.0)); B], 1.0, left, block), block);
+    store_block(add_product([Column::splat(left[0].1, T::of(-0.0)); B], 1.0, left, block), block);
 }
 
 #[inline(always)]

@@ -33,7 +33,7 @@ pub(super) fn strengths(values: &Values, beside_pressure: Option<usize>, workers
     workers.map(
         pattern.jobs().map(|rows| (take_front(&mut rest, pattern.entries_of(&rows).len()), rows)),
         |(out, rows)| {
-            for_block_size!(pattern.block_size, B, I => {
+            for_block_size!(pattern.block_size, B, isa => {
                 let (a, inverses) = (blocks::<f64, B>(all), blocks::<f64, B>(&inverses));
                 let first = pattern.offsets[rows.start] as usize;
                 for row in rows {
@@ -43,8 +43,8 @@ pub(super) fn strengths(values: &Values, beside_pressure: Option<usize>, workers
                             out[entry - first] = MIRRORED;
                         } else {
                             let (mut there, mut back) = (inverses[row], inverses[column]);
-                            multiply::<f64, B, I>(&load_block(&a[entry]), &mut there);
-                            multiply::<f64, B, I>(&load_block(&a[mirror]), &mut back);
+                            multiply(&load_block(isa, &a[entry]), &mut there);
+                            multiply(&load_block(isa, &a[mirror]), &mut back);
                             let carried = |block: &Block<f64, B>| {
                                 let others = (0..B).filter(|&k| beside_pressure.is_some_and(|pressure| k != pressure));
                                 others.map(|k| block[k][k].abs()).sum::<f64>()

@@ -8,43 +8,40 @@ mod real;
 pub(crate) use portable::Portable;
 pub(crate) use real::{Isa, Numbers, Quad, Real};
 
-/// Evaluates `$body` compiled for the processor's best instruction set, which it knows as `$I`.
+/// Evaluates `$body` compiled for the processor's best instruction set, which it knows as `$isa`.
 macro_rules! vectorised {
-    ($I:ident => $body:expr) => {
+    ($isa:ident => $body:expr) => {
         'chosen: {
             #[cfg(target_arch = "x86_64")]
-            if let Some(present) = $crate::simd::avx2::Present::detect() {
-                #[allow(dead_code)]
-                type $I = $crate::simd::avx2::Avx2;
-                break 'chosen present.run(
+            if let Some($isa) = $crate::simd::avx2::V3::try_new() {
+                break 'chosen $isa.vectorize(
                     #[inline(always)]
                     || $body,
                 );
             }
-            #[allow(dead_code)]
-            type $I = $crate::simd::Portable;
+            let $isa = $crate::simd::Portable;
             break 'chosen $crate::simd::apart(|| $body);
         }
     };
     ($body:expr) => {
-        $crate::simd::vectorised!(AnyIsa => $body)
+        $crate::simd::vectorised!(_isa => $body)
     };
 }
 pub(crate) use vectorised;
 
 /// Like [`vectorised`], with the constant `$B` set to the block size.
 macro_rules! for_block_size {
-    ($size:expr, $B:ident, $I:ident => $body:expr) => {
-        $crate::simd::for_block_size!($size, $B, $I => $body, 1 2 3 4 5 6)
+    ($size:expr, $B:ident, $isa:ident => $body:expr) => {
+        $crate::simd::for_block_size!($size, $B, $isa => $body, 1 2 3 4 5 6)
     };
     ($size:expr, $B:ident => $body:expr) => {
-        $crate::simd::for_block_size!($size, $B, AnyIsa => $body)
+        $crate::simd::for_block_size!($size, $B, _isa => $body)
     };
-    ($size:expr, $B:ident, $I:ident => $body:expr, $($n:literal)*) => {
+    ($size:expr, $B:ident, $isa:ident => $body:expr, $($n:literal)*) => {
         match $size {
             $($n => {
                 const $B: usize = $n;
-                $crate::simd::vectorised!($I => $body)
+                $crate::simd::vectorised!($isa => $body)
             })*
             size => unreachable!("block size {size} passed validation"),
         }

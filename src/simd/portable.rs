@@ -12,7 +12,7 @@ impl Isa for Portable {
     type F64 = [f64; 4];
 
     #[inline(always)]
-    fn compress(lanes: &[f64; 4], out: &mut [f64; 4]) -> u32 {
+    fn compress(self, lanes: &[f64; 4], out: &mut [f64; 4]) -> u32 {
         let (mut kept, mut count) = (0, 0);
         for (lane, &value) in lanes.iter().enumerate() {
             out[count % 4] = value;
@@ -23,53 +23,53 @@ impl Isa for Portable {
     }
 }
 
-impl<T: Real> Quad<T> for [T; 4] {
+impl<T: Real> Quad<T, Portable> for [T; 4] {
     #[inline(always)]
-    fn from_f32(lanes: &[f32; 4]) -> Self {
+    fn from_f32(_: Portable, lanes: &[f32; 4]) -> Self {
         from_fn(|lane| T::of(lanes[lane].into()))
     }
     #[inline(always)]
-    fn from_f64(lanes: &[f64; 4]) -> Self {
+    fn from_f64(_: Portable, lanes: &[f64; 4]) -> Self {
         from_fn(|lane| T::of(lanes[lane]))
     }
     #[inline(always)]
-    fn from_last_f32(&[_, a, b, c]: &[f32; 4]) -> Self {
-        Self::from_f32(&[a, b, c, c])
+    fn from_last_f32(isa: Portable, &[_, a, b, c]: &[f32; 4]) -> Self {
+        Self::from_f32(isa, &[a, b, c, c])
     }
     #[inline(always)]
-    fn from_last_f64(&[_, a, b, c]: &[f64; 4]) -> Self {
-        Self::from_f64(&[a, b, c, c])
+    fn from_last_f64(isa: Portable, &[_, a, b, c]: &[f64; 4]) -> Self {
+        Self::from_f64(isa, &[a, b, c, c])
     }
     #[inline(always)]
-    fn splat(value: T) -> Self {
+    fn splat(_: Portable, value: T) -> Self {
         [value; 4]
     }
     #[inline(always)]
-    fn store(self, lanes: &mut [T; 4]) {
-        *lanes = self;
+    fn lanes(self) -> Self {
+        self
     }
     #[inline(always)]
-    fn plus(self, other: Self) -> Self {
+    fn plus(self, _: Portable, other: Self) -> Self {
         from_fn(|lane| self[lane] + other[lane])
     }
     #[inline(always)]
-    fn minus(self, other: Self) -> Self {
+    fn minus(self, _: Portable, other: Self) -> Self {
         from_fn(|lane| self[lane] - other[lane])
     }
     #[inline(always)]
-    fn times(self, other: Self) -> Self {
+    fn times(self, _: Portable, other: Self) -> Self {
         from_fn(|lane| self[lane] * other[lane])
     }
     #[inline(always)]
-    fn abs(self) -> Self {
+    fn abs(self, _: Portable) -> Self {
         from_fn(|lane| self[lane].abs())
     }
     #[inline(always)]
-    fn larger(self, other: Self) -> Self {
+    fn larger(self, _: Portable, other: Self) -> Self {
         from_fn(|lane| if self[lane] > other[lane] { self[lane] } else { other[lane] })
     }
     #[inline(always)]
-    fn plus_product(self, a: Self, b: Self) -> Self {
-        self.plus(a.times(b))
+    fn plus_product(self, isa: Portable, a: Self, b: Self) -> Self {
+        self.plus(isa, a.times(isa, b))
     }
 }

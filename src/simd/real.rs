@@ -3,31 +3,31 @@
 use std::ops::{Add, AddAssign, Div, Mul, Sub, SubAssign};
 
 /// Four numbers in a register.
-pub(crate) trait Quad<T>: Copy {
-    fn from_f32(lanes: &[f32; 4]) -> Self;
-    fn from_f64(lanes: &[f64; 4]) -> Self;
+pub(crate) trait Quad<T, I>: Copy {
+    fn from_f32(isa: I, lanes: &[f32; 4]) -> Self;
+    fn from_f64(isa: I, lanes: &[f64; 4]) -> Self;
     /// The last three lanes, moved to the front.
-    fn from_last_f32(lanes: &[f32; 4]) -> Self;
-    fn from_last_f64(lanes: &[f64; 4]) -> Self;
-    fn splat(value: T) -> Self;
-    fn store(self, lanes: &mut [T; 4]);
-    fn plus(self, other: Self) -> Self;
-    fn minus(self, other: Self) -> Self;
-    fn times(self, other: Self) -> Self;
-    fn abs(self) -> Self;
+    fn from_last_f32(isa: I, lanes: &[f32; 4]) -> Self;
+    fn from_last_f64(isa: I, lanes: &[f64; 4]) -> Self;
+    fn splat(isa: I, value: T) -> Self;
+    fn lanes(self) -> [T; 4];
+    fn plus(self, isa: I, other: Self) -> Self;
+    fn minus(self, isa: I, other: Self) -> Self;
+    fn times(self, isa: I, other: Self) -> Self;
+    fn abs(self, isa: I) -> Self;
     /// Either one, where a lane is NaN.
-    fn larger(self, other: Self) -> Self;
+    fn larger(self, isa: I, other: Self) -> Self;
     /// self + a b.
-    fn plus_product(self, a: Self, b: Self) -> Self;
+    fn plus_product(self, isa: I, a: Self, b: Self) -> Self;
 }
 
-/// An instruction set.
+/// An instruction set. Its value is the proof that the processor has it.
 pub(crate) trait Isa: Copy {
-    type F32: Quad<f32>;
-    type F64: Quad<f64>;
+    type F32: Quad<f32, Self>;
+    type F64: Quad<f64, Self>;
 
     /// Moves the lanes that are not zero to the front of `out`, and returns a bit for each of them.
-    fn compress(lanes: &[f64; 4], out: &mut [f64; 4]) -> u32;
+    fn compress(self, lanes: &[f64; 4], out: &mut [f64; 4]) -> u32;
 }
 
 /// `f32` or `f64`.
@@ -43,7 +43,7 @@ pub(crate) trait Real:
     + Send
     + Sync
 {
-    type Quad<I: Isa>: Quad<Self>;
+    type Quad<I: Isa>: Quad<Self, I>;
     const ZERO: Self;
     const ONE: Self;
     const EPSILON: f64;
@@ -53,9 +53,9 @@ pub(crate) trait Real:
     fn wide(self) -> f64;
     fn abs(self) -> Self;
     /// Loads four numbers of this type into a register of the type `T`.
-    fn load<T: Real, I: Isa>(lanes: &[Self; 4]) -> T::Quad<I>;
+    fn load<T: Real, I: Isa>(isa: I, lanes: &[Self; 4]) -> T::Quad<I>;
     /// Likewise the last three of them.
-    fn load_last<T: Real, I: Isa>(lanes: &[Self; 4]) -> T::Quad<I>;
+    fn load_last<T: Real, I: Isa>(isa: I, lanes: &[Self; 4]) -> T::Quad<I>;
 }
 
 macro_rules! real {
@@ -82,12 +82,12 @@ macro_rules! real {
                 self.abs()
             }
             #[inline(always)]
-            fn load<T: Real, I: Isa>(lanes: &[Self; 4]) -> T::Quad<I> {
-                Quad::$load(lanes)
+            fn load<T: Real, I: Isa>(isa: I, lanes: &[Self; 4]) -> T::Quad<I> {
+                Quad::$load(isa, lanes)
             }
             #[inline(always)]
-            fn load_last<T: Real, I: Isa>(lanes: &[Self; 4]) -> T::Quad<I> {
-                Quad::$load_last(lanes)
+            fn load_last<T: Real, I: Isa>(isa: I, lanes: &[Self; 4]) -> T::Quad<I> {
+                Quad::$load_last(isa, lanes)
             }
         }
     };

@@ -37,12 +37,12 @@ impl TrueResidual<'_> {
         let jobs = pattern.jobs().map(|rows| (take_front(&mut out, rows.len() * size), rows));
         let parts = self.workers.map(jobs, |(out, rows)| {
             self.matrix.with_rows(rows.clone(), |values| match arithmetic {
-                Arithmetic::F64 => for_block_size!(size, B, I => self.sum_cells(
+                Arithmetic::F64 => for_block_size!(size, B, isa => self.sum_cells(
                     rows,
                     values,
                     out,
                     #[inline(always)]
-                    |blocks, columns, b| in_f64::<B, I>(blocks, columns, x, b),
+                    |blocks, columns, b| in_f64::<B, _>(isa, blocks, columns, x, b),
                 )),
                 Arithmetic::Compensated => for_block_size!(size, B => self.sum_cells(
                     rows,
@@ -151,13 +151,19 @@ impl TrueResidual<'_> {
 
 /// One cell's rows. A sum of n terms is off by at most n rounding units of their magnitudes.
 #[inline(always)]
-fn in_f64<const B: usize, I: Isa>(blocks: &[Block<f64, B>], columns: &[u32], x: &[f64], b: [f64; B]) -> [Row; B] {
-    let [mut sums, mut magnitudes, mut sizes] = [[Column::<f64, B, I>::splat(0.0); B]; 3];
+fn in_f64<const B: usize, I: Isa>(
+    isa: I,
+    blocks: &[Block<f64, B>],
+    columns: &[u32],
+    x: &[f64],
+    b: [f64; B],
+) -> [Row; B] {
+    let [mut sums, mut magnitudes, mut sizes] = [[Column::<f64, B, _>::splat(isa, 0.0); B]; 3];
     for (block, &column) in blocks.iter().zip(columns) {
         prefetch_beyond(block);
-        let x = Column::load_at(x, column as usize * B);
+        let x = Column::load_at(isa, x, column as usize * B);
         for r in 0..B {
-            let entries = Column::load_at(block.as_flattened(), r * B);
+            let entries = Column::load_at(isa, block.as_flattened(), r * B);
             sums[r] = sums[r].plus_product(entries, x);
             magnitudes[r] = magnitudes[r].plus_product(entries.abs(), x.abs());
             sizes[r] = sizes[r].larger(entries.abs());

@@ -69,7 +69,7 @@ impl<S: Real> Factors<S> {
             let (before, rest) = swept.split_at_mut(rows.start * width);
             let (mut rest, after) = rest.split_at_mut(rows.len() * width);
             workers.map(tiles.iter().map(|tile| (tile, take_front(&mut rest, tile.rows().len() * width))), |(tile, y)| {
-                for_block_size!(size, B, I => {
+                for_block_size!(size, B, isa => {
                     const WIDTH: usize = padded(B);
                     let (values, y) = (&blocks::<S, B>(&self.values)[tile.slots()], cells_mut::<T, WIDTH>(y));
                     let (lower, upper) = (y.len(), tile.lower[y.len()] as usize);
@@ -82,7 +82,7 @@ impl<S: Real> Factors<S> {
                         let r = cells::<T, B>(r);
                         for ((y, inverse), &cell) in y.iter_mut().zip(values).zip(&plan.cells[tile.rows()]) {
                             prefetch_beyond(inverse);
-                            Column::<T, B, I>::product(inverse, &r[cell as usize]).store(y);
+                            Column::<T, B, _>::product(isa, inverse, &r[cell as usize]).store(y);
                         }
                     }
                     // One flat loop over the blocks. Rows are too short and uneven for a loop of
@@ -92,14 +92,14 @@ impl<S: Real> Factors<S> {
                         for (block, link) in blocks.iter().zip(&tile.links[slots]) {
                             let (row, column) = (link[0] as usize - first_row, link[1] as usize);
                             let known = y.get(column.wrapping_sub(first_row)).unwrap_or_else(|| &outside[column - first_outside]);
-                            let term = Column::<T, B, I>::product(block, known);
-                            Column::load(&y[row]).minus(term).store(&mut y[row]);
+                            let term = Column::<T, B, _>::product(isa, block, known);
+                            Column::load(isa, &y[row]).minus(term).store(&mut y[row]);
                         }
                     } else {
                         for (block, &[row, column]) in blocks.iter().zip(&self.local_links[tile.slots()][slots]) {
                             prefetch_beyond(block);
-                            let term = Column::<T, B, I>::product(block, &y[column as usize]);
-                            Column::load(&y[row as usize]).minus(term).store(&mut y[row as usize]);
+                            let term = Column::<T, B, _>::product(isa, block, &y[column as usize]);
+                            Column::load(isa, &y[row as usize]).minus(term).store(&mut y[row as usize]);
                         }
                     }
                 })
@@ -127,7 +127,7 @@ fn factorise_tiles<S: Real>(
         (tile, upcoming, take_front(&mut out, tile.slots().len() * size * size))
     });
     workers.map(jobs, |(tile, upcoming, out)| {
-        for_block_size!(size, B, I => factorise_tile::<S, B, I>(tile, upcoming, blocks(a), pivots, blocks_mut(out)))
+        for_block_size!(size, B, isa => factorise_tile::<S, B, _>(isa, tile, upcoming, blocks(a), pivots, blocks_mut(out)))
     });
 }
 
@@ -135,6 +135,7 @@ fn factorise_tiles<S: Real>(
 /// for the cache this saves about 2% of a short step.
 #[inline(always)]
 fn factorise_tile<S: Real, const B: usize, I: Isa>(
+    isa: I,
     tile: &Tile,
     upcoming: &[u32],
     a: &[Block<S, B>],
@@ -143,7 +144,8 @@ fn factorise_tile<S: Real, const B: usize, I: Isa>(
 ) {
     gather_tile(tile, a, out);
     let (mut upcoming, next_out) = (upcoming.iter().enumerate(), out.as_ptr_range().end);
-    eliminate_tile::<S, B, I>(
+    eliminate_tile::<S, B, _>(
+        isa,
         tile,
         pivots,
         out,
@@ -157,7 +159,7 @@ fn factorise_tile<S: Real, const B: usize, I: Isa>(
         },
     );
     for slot in tile.levels.len()..tile.lower[tile.levels.len()] as usize {
-        multiply::<S, B, I>(&load_block(&out[tile.links[slot][0] as usize - tile.first_row]), &mut out[slot]);
+        multiply::<S, B, I>(&load_block(isa, &out[tile.links[slot][0] as usize - tile.first_row]), &mut out[slot]);
     }
 }
 
@@ -176,13 +178,14 @@ pub(crate) fn gather_tile<S: Real, const B: usize>(tile: &Tile, a: &[Block<S, B>
 /// Leaves D⁻¹, the lower blocks unscaled, and D⁻¹U. `unscaled` sees each slot of U before it is scaled.
 #[inline(always)]
 pub(crate) fn eliminate_tile<S: Real, const B: usize, I: Isa>(
+    isa: I,
     tile: &Tile,
     pivots: Pivots<S>,
     out: &mut [Block<S, B>],
     mut unscaled: impl FnMut(usize, &Block<S, B>),
 ) {
     for row in 0..tile.levels.len() {
-        let mut diagonal = load_block::<S, B, I>(&out[row]);
+        let mut diagonal = load_block::<S, B, I>(isa, &out[row]);
         for update in tile.updates_of(row) {
             let (target, left, right) =
                 (update[0] as usize - tile.first_slot, update[1] as usize - tile.first_slot, update[2] as usize);
@@ -191,16 +194,16 @@ pub(crate) fn eliminate_tile<S: Real, const B: usize, I: Isa>(
                 Pivots::Own { earlier: finished } | Pivots::Previous(finished) => &blocks::<S, B>(finished)[right],
                 Pivots::None => break,
             };
-            let left = load_block(&out[left]);
+            let left = load_block(isa, &out[left]);
             if target == row {
                 diagonal = add_product(diagonal, -1.0, &left, right);
             } else {
-                store_block(add_product(load_block(&out[target]), -1.0, &left, right), &mut out[target]);
+                store_block(add_product(load_block(isa, &out[target]), -1.0, &left, right), &mut out[target]);
             }
         }
         store_block(diagonal, &mut out[row]);
         out[row] = invert(&out[row]);
-        let inverse = load_block::<S, B, I>(&out[row]);
+        let inverse = load_block::<S, B, I>(isa, &out[row]);
         for (slot, block) in tile.upper_slots(row).zip(&mut out[tile.upper_slots(row)]) {
             unscaled(slot, block);
             multiply(&inverse, block);

@@ -179,17 +179,17 @@ impl<T: Real> Multigrid<T> {
         let (h, x, mut rest) = (&*self.hierarchy, &self.pressures, out);
         let size = h.cells.block_size;
         workers.map(h.cells.jobs().map(|rows| (take_front(&mut rest, rows.len() * size), rows)), |(out, rows)| {
-            for_block_size!(size, B, I => {
+            for_block_size!(size, B, isa => {
                 for (row, out) in rows.zip(cells_mut::<T, B>(out)) {
                     let (entries, own) = (h.cells.entries(row), x[h.cell_aggregate[row] as usize]);
-                    let mut sum = Column::<T, B, I>::splat(T::ZERO);
+                    let mut sum = Column::<T, B, _>::splat(isa, T::ZERO);
                     let pressure_columns = &self.pressure_columns[entries.start * B..=entries.end * B];
                     prefetch_beyond(&self.cell_columns[entries.start]);
                     for (entries, &column) in pressure_columns.windows(B + 1).step_by(B).zip(&self.cell_columns[entries]) {
                         prefetch_beyond(&entries[0]);
-                        sum = sum.plus_product(Column::load(entries), Column::splat(x[column as usize] - own));
+                        sum = sum.plus_product(Column::load(isa, entries), Column::splat(isa, x[column as usize] - own));
                     }
-                    Column::load(&cells::<T, B>(r)[row]).plus_product(sum, Column::splat(T::of(-OVER_CORRECTION))).store(out);
+                    Column::load(isa, &cells::<T, B>(r)[row]).plus_product(sum, Column::splat(isa, T::of(-OVER_CORRECTION))).store(out);
                 }
             })
         });

@@ -73,8 +73,8 @@ impl<S: Real, T: Real> Matrix<S, T> {
         }
         let (size, mut rest) = (self.pattern.block_size, y);
         workers.map(self.pattern.jobs().map(|rows| (take_front(&mut rest, rows.len() * size), rows)), |(y, rows)| {
-            for_block_size!(size, B, I => {
-                self.multiply::<B, I>(rows.clone(), cells(x), cells_mut(y));
+            for_block_size!(size, B, isa => {
+                self.multiply::<B, _>(isa, rows.clone(), cells(x), cells_mut(y));
                 let part = rows.start * B..rows.end * B;
                 if self.wells.is_some() {
                     y.iter_mut().zip(&self.well_terms[part.clone()]).for_each(|(y, &term)| *y -= term);
@@ -99,24 +99,25 @@ impl<S: Real, T: Real> Matrix<S, T> {
     }
 
     #[inline(always)]
-    fn multiply<const B: usize, I: Isa>(&self, rows: Range<usize>, x: &[[T; B]], y: &mut [[T; B]]) {
+    fn multiply<const B: usize, I: Isa>(&self, isa: I, rows: Range<usize>, x: &[[T; B]], y: &mut [[T; B]]) {
         let (pattern, values, row_sums) = (&*self.pattern, blocks::<S, B>(&self.values), cells::<S, B>(&self.row_sums));
         let (offsets, columns) = (&pattern.offsets[rows.start..=rows.end], &pattern.columns[..]);
         let (pressure, in_use) = self.pressure.map_or((0, T::ZERO), |pressure| (pressure.min(B - 1), T::ONE));
-        let mut is_pressure = [Column::<T, B, I>::splat(T::ZERO); B];
-        is_pressure[pressure] = Column::splat(T::ONE);
+        let mut is_pressure = [Column::<T, B, _>::splat(isa, T::ZERO); B];
+        is_pressure[pressure] = Column::splat(isa, T::ONE);
         for (((y, ends), own), row_sums) in
             y.iter_mut().zip(offsets.windows(2)).zip(&x[rows.clone()]).zip(&row_sums[rows])
         {
-            let (entries, own) = (ends[0] as usize..ends[1] as usize, Column::<T, B, I>::splat(in_use * own[pressure]));
-            let mut shift = [Column::splat(T::ZERO); B];
+            let (entries, own) =
+                (ends[0] as usize..ends[1] as usize, Column::<T, B, _>::splat(isa, in_use * own[pressure]));
+            let mut shift = [Column::splat(isa, T::ZERO); B];
             if !Self::IS_WIDE {
                 shift.iter_mut().zip(is_pressure).for_each(|(shift, mask)| *shift = own.times(mask));
             }
-            let mut sum = Column::load(row_sums).times(own);
+            let mut sum = Column::load(isa, row_sums).times(own);
             for (block, &column) in values[entries.clone()].iter().zip(&columns[entries]) {
                 prefetch_beyond(block);
-                sum = sum.plus(Column::shifted_product(block, &x[column as usize], &shift));
+                sum = sum.plus(Column::shifted_product(isa, block, &x[column as usize], &shift));
             }
             sum.store(y);
         }

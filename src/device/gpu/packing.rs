@@ -47,7 +47,7 @@ pub(super) async fn upload(
             (rows, writer.take_front(8 * (packed - masks) as usize), writer.take_front(8 * count as usize))
         });
         workers.map(jobs, |(rows, mut masks, mut packed)| {
-            values.with_rows(rows.clone(), |values| vectorised!(I => pack::<I>(values, &mut masks, &mut packed)));
+            values.with_rows(rows.clone(), |values| vectorised!(isa => pack(isa, values, &mut masks, &mut packed)));
         });
     };
     engine.upload(&[(inbox, 0..8 * words)], fill).await?;
@@ -59,7 +59,7 @@ pub(super) async fn upload(
 }
 
 #[inline(always)]
-fn pack<I: crate::simd::Isa>(values: &[f64], masks: &mut Writer, packed: &mut Writer) {
+fn pack<I: crate::simd::Isa>(isa: I, values: &[f64], masks: &mut Writer, packed: &mut Writer) {
     // Upload memory is slow to write piecemeal, so the values gather in the cache first.
     const BATCH: usize = 512;
     let (mut all_masks, mut sent) = (Vec::with_capacity(values.len().div_ceil(RUN)), 0);
@@ -71,7 +71,7 @@ fn pack<I: crate::simd::Isa>(values: &[f64], masks: &mut Writer, packed: &mut Wr
         prefetch_beyond(run);
         let (mut mask, before) = (0, sent + held);
         for (index, lanes) in run.as_chunks::<4>().0.iter().enumerate() {
-            let kept = I::compress(lanes, batch[held..].first_chunk_mut().expect("a batch has room for one more run"));
+            let kept = isa.compress(lanes, batch[held..].first_chunk_mut().expect("a batch has room for one more run"));
             mask |= kept << (4 * index);
             held += kept.count_ones() as usize;
         }
