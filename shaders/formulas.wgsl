@@ -1,11 +1,12 @@
-// Finishes the pair of sums that the last kernel left, if any, and runs formulas on the scalars. One
+// Finishes the pairs of sums that the last kernel left, if any, and runs formulas on the scalars. One
 // workgroup adds and copies, and one thread does the rest. `src/device/gpu/formulas.rs` writes the
 // function `formulas`.
 
 struct Params {
     stop: u32,
     groups: u32,
-    // The scalars that take the sums.
+    pairs: u32,
+    // The scalars that take the first pair. Each further pair goes two further on.
     first: u32,
     second: u32,
     // The formulas name no scalar from here on.
@@ -20,6 +21,7 @@ struct Params {
 
 // A copy of the scalars. In memory each load would wait for the store before it.
 var<workgroup> s: array<Wide, SCALARS>;
+var<workgroup> shares: array<vec2<Wide>, GROUP>;
 
 fn is_finite(value: Wide) -> bool {
     if WIDE_BYTES == 4u {
@@ -35,10 +37,31 @@ fn main(@builtin(local_invocation_index) thread: u32) {
             s[thread + k * GROUP] = scalars[thread + k * GROUP];
         }
     }
-    let total = total_of_pair(thread, 0u, 1u, params.groups);
-    if thread == 0u && s[params.stop] == Wide(0) {
-        s[params.first] = total.x;
-        s[params.second] = total.y;
+    // Each pair gets the same number of threads, a power of two. They add in a fixed order.
+    let lanes = 1u << firstLeadingBit(GROUP / params.pairs);
+    let width = lanes * params.pairs;
+    let end = select(0u, params.groups * params.pairs, thread < width);
+    var share = vec2<Wide>();
+    for (var first = thread; first < end; first += 8u * width) {
+        for (var k = 0u; k < 8u; k++) { // unrolled
+            share += select(vec2<Wide>(), sums[min(first + k * width, end - 1u)], first + k * width < end);
+        }
+    }
+    shares[thread] = share;
+    workgroupBarrier();
+    let is_running = s[params.stop] == Wide(0);
+    for (var gap = select(0u, width / 2u, params.groups > 0u); gap >= params.pairs; gap /= 2u) {
+        if thread < gap {
+            shares[thread] += shares[thread + gap];
+        }
+        workgroupBarrier();
+    }
+    if thread < params.pairs && is_running {
+        s[params.first + 2u * thread] = shares[thread].x;
+        s[params.second + 2u * thread] = shares[thread].y;
+    }
+    workgroupBarrier();
+    if thread == 0u && is_running {
         formulas();
     }
     workgroupBarrier();

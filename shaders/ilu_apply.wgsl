@@ -10,6 +10,8 @@ struct Params {
     first_tile: u32,
     forward: u32,
     in_turn: u32,
+    // If below B, p is added to this unknown.
+    pressure: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -20,7 +22,8 @@ struct Params {
 @group(0) @binding(4) var<storage> columns: array<u32>;
 @group(0) @binding(5) var<storage> values: array<Stored>;
 @group(0) @binding(6) var<storage> r: array<Real>;
-@group(0) @binding(7) @coherent var<storage, read_write> z: array<Real>;
+@group(0) @binding(7) var<storage> p: array<Real>;
+@group(0) @binding(8) @coherent var<storage, read_write> z: array<Real>;
 
 const OUTSIDE = 1u << 31u;
 
@@ -94,6 +97,10 @@ fn take_tile(tile: Tile, thread: u32) {
         swept[GROUP * B + thread] = Real(0);
     }
     workgroupBarrier();
+    var added = Real(0);
+    if params.pressure < B {
+        added = p[row.cell];
+    }
     var y: Cell;
     if COUPLED == 0u || params.forward == 1u {
         var residual: Cell;
@@ -110,7 +117,7 @@ fn take_tile(tile: Tile, thread: u32) {
     }
     if thread < tile.rows {
         for (var c = 0u; c < B; c++) { // unrolled
-            z[row.cell * B + c] = y[c];
+            z[row.cell * B + c] = y[c] + select(Real(0), added, c == params.pressure);
         }
     }
 }

@@ -10,6 +10,8 @@ struct Params {
     first_phase: u32,
     end_phase: u32,
     last_phase: u32,
+    // If below B, x holds this unknown of each cell alone.
+    only: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
@@ -68,8 +70,12 @@ fn gather(well: Well, thread: u32) {
             for (var at = range.x + thread % lanes; at < range.y; at += lanes) {
                 let cell = words[well.perforation_list + 3u * at + 1u];
                 let line = well.first_value + (at * well.equations + unknown % well.equations) * B;
-                for (var c = 0u; c < B; c++) { // unrolled
-                    share += values[line + c] * x[cell * B + c];
+                if params.only < B {
+                    share += values[line + params.only] * x[cell];
+                } else {
+                    for (var c = 0u; c < B; c++) { // unrolled
+                        share += values[line + c] * x[cell * B + c];
+                    }
                 }
             }
         }

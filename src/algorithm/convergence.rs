@@ -28,9 +28,6 @@ pub(crate) struct Limits {
     pub patience: usize,
 }
 
-/// More than two batches hold.
-const HISTORY: usize = 48;
-
 pub(crate) struct Convergence {
     target_norm: Scalar,
     pub epsilon: Scalar,
@@ -48,13 +45,15 @@ pub(crate) struct Convergence {
 }
 
 impl Convergence {
+    /// The latest norms that are kept: more than two batches have.
+    pub const HISTORY: usize = 48;
     /// Scalars count exactly up to here, even in `f32`.
     pub const LONGEST_RUN: usize = 1 << 24;
 
     pub fn new(workspace: &mut Workspace) -> Self {
         let [target_norm, epsilon, least, most, patience] = workspace.scalars();
         let [applications, first_norm, norm, best_norm, best_application, cursor] = workspace.scalars();
-        let history = workspace.array(HISTORY);
+        let history = workspace.array(Self::HISTORY);
         Self {
             target_norm,
             epsilon,
@@ -102,7 +101,8 @@ impl Convergence {
         formulas.set(self.applications, self.applications + 1.0);
         formulas.set_element(self.history.at(self.cursor), self.norm);
         formulas.set(self.cursor, self.cursor + 1.0);
-        formulas.when(Expr::from(HISTORY as f64).is_at_most(self.cursor), |formulas| formulas.set(self.cursor, 0.0));
+        formulas
+            .when(Expr::from(Self::HISTORY as f64).is_at_most(self.cursor), |formulas| formulas.set(self.cursor, 0.0));
     }
 
     fn stop_if_due(&self, formulas: &mut Formulas) {
@@ -118,6 +118,7 @@ impl Convergence {
     /// The scalars that a pass starts from.
     pub fn first_scalars(&self, limits: Limits) -> Scalars {
         let mut scalars = Scalars::default();
+        scalars[Scalar::RUNNING] = 1.0;
         (scalars[self.target_norm], scalars[self.epsilon]) = (limits.target_norm, limits.epsilon);
         for (scalar, count) in [(self.least, limits.least), (self.most, limits.most), (self.patience, limits.patience)]
         {
@@ -132,7 +133,7 @@ impl Convergence {
 
     /// The norm after so many applications, if those are recent.
     pub fn norm_after(&self, scalars: &Scalars, applications: usize) -> f64 {
-        scalars[self.history.scalar((applications - 1) % HISTORY)]
+        scalars[self.history.scalar((applications - 1) % Self::HISTORY)]
     }
 
     /// A guess from the rate so far, and no more than twice those that are done.

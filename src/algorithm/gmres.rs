@@ -1,26 +1,37 @@
-//! One cycle of flexible GMRES (Saad, 1993), with modified Gram–Schmidt and Givens rotations.
+//! One cycle of flexible GMRES (Saad, 1993), with Givens rotations.
+//!
+//! Gram–Schmidt takes the basis's own Gram matrix into account, and gets the new vector's norm from
+//! Pythagoras. So an iteration passes over the basis twice and has one global sum, and yet the basis stays
+//! orthogonal. With modified Gram–Schmidt it does not, and in `f32` the residual then stalls near 2e-6.
 
 use super::convergence::require_usable;
 use super::krylov::{Equation, Krylov};
 use crate::model::DeviceResult;
-use crate::program::{Array, Element, Expr, Formulas, Op, Program, Scalar, Vector, Workspace};
+use crate::program::{Array, Basis, Coefficient, Element, Expr, Formulas, Op, Program, Scalar, Workspace};
 
-const RESTART: usize = 30;
+/// The longest cycle. The scalars lie alike for every length, so that all share their formulas.
+const LONGEST: usize = 30;
+/// What is left of w·w after orthogonalising is known only to about this many rounding units of it.
+const NOISE: f64 = 4.0;
 
 pub(super) struct Gmres {
     /// The orthonormal basis.
-    v: Vec<Vector>,
+    v: Basis,
     /// The preconditioned basis. Keeping it allows a preconditioner that is not exactly linear.
-    z: Vec<Vector>,
-    /// The newest column of the Hessenberg matrix. Once the cycle has ended, the solution y of R y = g.
+    z: Basis,
+    /// For each vᵢ, its products with the new vector w and with the last one. w comes last.
+    products: Array,
+    /// The newest column of the Hessenberg matrix, and its entry under the diagonal.
     h: Array,
-    w_w: Scalar,
-    /// One over the norm of the next basis vector.
+    below: Scalar,
+    /// Those of a combination of either basis, and that of w.
+    coefficients: Array,
     normaliser: Scalar,
     cosines: Array,
     sines: Array,
-    /// The rotated Hessenberg matrix R, column by column, and the rotated right-hand side.
-    triangle: Array,
+    /// The rotated Hessenberg matrix R, and under it the Gram matrix of v.
+    triangles: Array,
+    /// The rotated right-hand side.
     g: Array,
     /// For loops, and what they carry along.
     i: Scalar,
@@ -30,20 +41,23 @@ pub(super) struct Gmres {
 }
 
 impl Gmres {
-    pub fn new(workspace: &mut Workspace) -> DeviceResult<Self> {
-        let [w_w, normaliser, i, k, carried, length] = workspace.scalars();
-        let [h, cosines, sines, g, triangle] =
-            [RESTART, RESTART, RESTART, RESTART + 1, RESTART * RESTART].map(|length| workspace.array(length));
-        let mut vectors = || (0..RESTART).map(|_| workspace.vector()).collect::<DeviceResult<_>>();
+    pub fn new(workspace: &mut Workspace, restart: usize) -> DeviceResult<Self> {
+        let [below, normaliser, i, k, carried, length] = workspace.scalars();
+        let [products, h, coefficients, cosines, sines, g, triangles] =
+            [2 * (LONGEST + 1), LONGEST, LONGEST, LONGEST, LONGEST, LONGEST + 1, (LONGEST + 1) * restart]
+                .map(|length| workspace.array(length));
+        let (v, z) = (workspace.basis(restart + 1)?, workspace.basis(restart)?);
         Ok(Self {
-            v: vectors()?,
-            z: vectors()?,
+            v,
+            z,
+            products,
             h,
-            w_w,
+            below,
+            coefficients,
             normaliser,
             cosines,
             sines,
-            triangle,
+            triangles,
             g,
             i,
             k,
@@ -52,13 +66,40 @@ impl Gmres {
         })
     }
 
+    /// For `row` ≤ `column`.
     fn r(&self, row: impl Into<Expr>, column: impl Into<Expr>) -> Element {
-        self.triangle.at(column.into() * RESTART as f64 + row)
+        self.triangles.at(column.into() * (LONGEST + 1) as f64 + row)
     }
 
-    /// Brings column `j` to triangular form. `below` is its entry under the diagonal.
-    fn rotate(&self, formulas: &mut Formulas, j: Scalar, below: Scalar) {
-        let Self { h, cosines, sines, g, i, carried, length, .. } = *self;
+    /// vᵢ·vₖ, for k ≤ i.
+    fn gram(&self, i: impl Into<Expr>, k: impl Into<Expr>) -> Element {
+        self.r(i.into() + 1.0, k)
+    }
+
+    /// Finds column `j` of the Hessenberg matrix from VᵀV h = Vᵀw. That matrix is diagonal but for
+    /// rounding, so two Jacobi steps solve it.
+    fn orthogonalise(&self, formulas: &mut Formulas, j: Scalar, epsilon: Scalar) {
+        let Self { products, h, below, coefficients: first_h, i, k, carried, .. } = *self;
+        let (v_w, v_last, w_w) = (|| products.at(i * 2.0), products.at(i * 2.0 + 1.0), || products.at(j * 2.0 + 2.0));
+        formulas.repeat(i, j + 1.0, |formulas| {
+            formulas.set_element(self.gram(j, i), v_last);
+            formulas.set_element(first_h.at(i), v_w() / self.gram(i, i));
+        });
+        formulas.set(below, w_w());
+        formulas.repeat(i, j + 1.0, |formulas| {
+            formulas.set(carried, v_w());
+            formulas.repeat(k, i, |formulas| formulas.set(carried, carried - self.gram(i, k) * first_h.at(k)));
+            formulas
+                .repeat(k, j - i, |formulas| formulas.set(carried, carried - self.gram(j - k, i) * first_h.at(j - k)));
+            formulas.set_element(h.at(i), carried / self.gram(i, i));
+            formulas.set(below, below - v_w() * h.at(i));
+        });
+        formulas.set(below, below.max(epsilon * NOISE * w_w()).sqrt());
+    }
+
+    /// Brings column `j` to triangular form.
+    fn rotate(&self, formulas: &mut Formulas, j: Scalar) {
+        let Self { h, below, cosines, sines, g, i, carried, length, .. } = *self;
         formulas.set(carried, h.scalar(0));
         formulas.repeat(i, j, |formulas| {
             formulas.set_element(self.r(i, j), cosines.at(i) * carried + sines.at(i) * h.at(i + 1.0));
@@ -76,31 +117,36 @@ impl Gmres {
 
 impl Krylov for Gmres {
     fn application(&self, program: &mut Program, equation: &Equation, j: usize) {
-        let Self { ref v, ref z, h, w_w, normaliser, g, .. } = *self;
-        // The residual's vector serves as w from here on.
-        let Equation { a, r: w, convergence, .. } = *equation;
+        let Self { v, z, products, h, below, coefficients, normaliser, g, i, .. } = *self;
+        let Equation { a, r, convergence, row_weights, .. } = *equation;
         if j == 0 {
-            equation.inner(program, w_w, w, w);
-            convergence.start(program.scalars(), w_w.sqrt());
+            let r_r = products.scalar(0);
+            equation.inner(program, r_r, r, r);
+            convergence.start(program.scalars(), r_r.sqrt());
             program.scalars().set(g.scalar(0), convergence.first_norm);
             program.scalars().set(normaliser, Expr::from(1.0) / convergence.first_norm);
+            program.multiple(v.at(0), normaliser, r);
         }
-        program.multiple(v[j], normaliser, w);
-        equation.precondition(program, z[j], v[j]);
-        program.product(w, a, z[j]);
-        for (i, &v) in v[..=j].iter().enumerate() {
-            equation.inner(program, h.scalar(i), v, w);
-            program.subtract(w, h.scalar(i), v);
-        }
-        equation.inner(program, w_w, w, w);
+        let w = v.at(j + 1);
+        equation.precondition(program, z.at(j), v.at(j));
+        program.product(w, a, z.at(j));
+        let y = [
+            equation.dual(program, w, r),
+            equation.dual(program, v.at(j), row_weights.map_or(r, |weights| weights.scratch)),
+        ];
+        program.push(Op::BasisDots { basis: v.take(j + 2), y, into: Array { length: 2 * (j + 2), ..products } });
 
         // The device's own count stands for j, so that every application has the same formulas.
-        let (formulas, j, w_norm) = (program.scalars(), convergence.applications, w_w);
-        formulas.set(w_norm, w_w.sqrt());
-        self.rotate(formulas, j, w_norm);
-        convergence.test(formulas, g.at(j + 1.0).abs());
-        formulas.set(normaliser, Expr::from(1.0) / w_norm);
+        let (formulas, count) = (program.scalars(), convergence.applications);
+        self.orthogonalise(formulas, count, convergence.epsilon);
+        self.rotate(formulas, count);
+        convergence.test(formulas, g.at(count + 1.0).abs());
+
+        // The next basis vector is (w − Σ hᵢ vᵢ) / below.
+        formulas.set(normaliser, Expr::from(1.0) / below);
         require_usable(formulas, normaliser);
+        formulas.repeat(i, count, |formulas| formulas.set_element(coefficients.at(i), -h.at(i) * normaliser));
+        program.push(Op::Combine { basis: v.take(j + 1), coefficients, b: Coefficient::Plus(normaliser), y: w });
     }
 
     fn first_like(&self, index: usize) -> usize {
@@ -108,14 +154,15 @@ impl Krylov for Gmres {
     }
 
     fn longest_run(&self) -> usize {
-        RESTART
+        self.z.count
     }
 
-    /// x = Z y, with y by back substitution.
-    fn form_iterate(&self, program: &mut Program, equation: &Equation, applications: usize) {
-        let Self { h: y, g, i, k, carried, .. } = *self;
-        let m = equation.convergence.applications;
-        program.scalars().repeat(i, m, |formulas| {
+    /// x = Z y, with y from R y = g by back substitution.
+    fn form_iterate(&self, program: &mut Program, equation: &Equation) {
+        let Self { coefficients: y, g, i, k, carried, .. } = *self;
+        let (formulas, m) = (program.scalars(), equation.convergence.applications);
+        formulas.repeat(i, LONGEST as f64, |formulas| formulas.set_element(y.at(i), 0.0));
+        formulas.repeat(i, m, |formulas| {
             let row = || m - 1.0 - i;
             formulas.set(carried, g.at(row()));
             formulas.repeat(k, i, |formulas| {
@@ -123,9 +170,6 @@ impl Krylov for Gmres {
             });
             formulas.set_element(y.at(row()), carried / self.r(row(), row()));
         });
-        program.push(Op::Clear(equation.x));
-        for (j, &z) in self.z[..applications].iter().enumerate() {
-            program.add(equation.x, y.scalar(j), z);
-        }
+        program.push(Op::Combine { basis: self.z, coefficients: y, b: Coefficient::Zero, y: equation.x });
     }
 }

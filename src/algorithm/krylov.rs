@@ -35,12 +35,18 @@ impl Equation<'_> {
 
     /// `into` = ⟨w, y⟩, in the inner product that residuals are measured in.
     pub fn inner(&self, program: &mut Program, into: Scalar, w: Vector, y: Vector) {
-        let Some(RowWeights { weights, scratch }) = self.row_weights else { return program.dot(into, w, y) };
+        let y = self.row_weights.map_or(y, |RowWeights { scratch, .. }| self.dual(program, y, scratch));
+        program.dot(into, w, y);
+    }
+
+    /// The vector whose plain product with any w is ⟨w, y⟩. That is y itself, or else it is put in `scratch`.
+    pub fn dual(&self, program: &mut Program, y: Vector, scratch: Vector) -> Vector {
+        let Some(RowWeights { weights, .. }) = self.row_weights else { return y };
         // One factor at a time, since a weight's square may overflow.
         program.copy(scratch, y);
         program.push(Op::Scale { y: scratch, by: weights });
         program.push(Op::Scale { y: scratch, by: weights });
-        program.dot(into, w, scratch);
+        scratch
     }
 }
 
@@ -57,8 +63,8 @@ pub(crate) trait Krylov: MaybeSend {
         usize::MAX
     }
 
-    /// Writes x after `applications`, if it does not keep x up to date. It can go on afterwards.
-    fn form_iterate(&self, _: &mut Program, _: &Equation, _applications: usize) {}
+    /// Writes x, if it does not keep x up to date. It can go on afterwards.
+    fn form_iterate(&self, _: &mut Program, _: &Equation) {}
 
     /// Leaves in x the best iterate that it has had, if that may not be the last.
     fn restore_best(&self, _: &mut Program, _: &Equation) {}

@@ -8,6 +8,7 @@ mod gmres;
 mod ilu;
 mod krylov;
 mod methods;
+mod multigrid;
 mod preconditioner;
 
 pub(crate) use convergence::{Convergence, Limits, Stop};

@@ -4,13 +4,14 @@ use super::cpr::PressureStage;
 use super::ilu::Ilu;
 use crate::matrix::Step;
 use crate::model::{DeviceResult, InputError, Preconditioner, PressureUse, Recipe};
-use crate::plan::{Cycle, FactorPlan, Hierarchy, TileShape};
+use crate::plan::{FactorPlan, Hierarchy, TileShape};
 use crate::program::{Matrix, Program, Vector, Workspace};
 
 /// What is found from one step's values, and kept while later steps change them.
 pub(crate) struct Plans {
     factors: Option<FactorPlan>,
-    multigrid: Option<(Cycle, Hierarchy)>,
+    /// A matrix that does not coarsen is left to the smoother.
+    hierarchy: Option<Hierarchy>,
 }
 
 impl Plans {
@@ -25,15 +26,9 @@ impl Plans {
                 (recipe.preconditioner != Preconditioner::None)
                     .then(|| Ilu::plan(recipe, smoothed, shape, step.workers))
             },
-            || pressure.map(|pressure| Hierarchy::new(step.matrix, pressure, step.weights, step.wells, step.workers)),
+            || pressure.and_then(|pressure| Hierarchy::new(step, pressure, recipe.has_aggregates)),
         );
-        // A matrix that does not coarsen is left to the smoother.
-        Ok(Self {
-            factors: factors.transpose()?,
-            multigrid: hierarchy
-                .filter(|hierarchy| !hierarchy.levels.is_empty())
-                .map(|hierarchy| (Cycle::new(&hierarchy, shape.is_parallel), hierarchy)),
-        })
+        Ok(Self { factors: factors.transpose()?, hierarchy })
     }
 }
 
@@ -55,7 +50,7 @@ impl Preconditioning {
         smoothed: Matrix,
     ) -> DeviceResult<Self> {
         let smoother = plans.factors.map(|plan| Ilu::new(workspace, recipe, plan)).transpose()?;
-        let stage = plans.multigrid.map(|(cycle, hierarchy)| PressureStage::new(workspace, hierarchy, &cycle));
+        let stage = plans.hierarchy.map(|hierarchy| PressureStage::new(workspace, hierarchy));
         Ok(Self { a, smoothed, smoother, pressure_stage: stage.transpose()? })
     }
 
@@ -64,8 +59,11 @@ impl Preconditioning {
     }
 
     pub fn set_up(&self, program: &mut Program, pressure_use: PressureUse, weights_are_given: bool) {
+        let stage = self.stage(pressure_use);
+        stage.iter().for_each(|stage| stage.set_up(program, self.a, weights_are_given));
+        // Here a GPU runs it beside the inversion of the last level, which occupies one workgroup.
         self.smoother.iter().for_each(|smoother| smoother.set_up(program, self.smoothed));
-        self.stage(pressure_use).iter().for_each(|stage| stage.set_up(program, self.a, weights_are_given));
+        stage.iter().for_each(|stage| stage.multigrid.fold(program));
     }
 
     /// z = M⁻¹ r.
@@ -73,9 +71,7 @@ impl Preconditioning {
         match (&self.smoother, self.stage(pressure_use)) {
             (None, _) => program.copy(z, r),
             (Some(smoother), None) => smoother.apply(program, z, r),
-            (Some(smoother), Some(stage)) => {
-                stage.apply(program, self.a, smoother, pressure_use == PressureUse::WithNewWells, z, r)
-            }
+            (Some(smoother), Some(stage)) => stage.apply(program, self.a, smoother, z, r),
         }
     }
 

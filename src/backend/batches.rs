@@ -5,55 +5,85 @@ use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
 use super::programs::{Job, Mode, Programs};
-use crate::algorithm::Stop;
+use super::remainders::Remainders;
+use crate::algorithm::{Convergence, Stop};
 use crate::host::yield_now;
+use crate::matrix::Values;
 use crate::model::DeviceResult;
 use crate::program::Scalars;
 
+/// Gets the count and the residual norm after each application, and returns whether to go on.
+pub(super) trait Listener: FnMut(usize, f64) -> bool {}
+impl<F: FnMut(usize, f64) -> bool> Listener for F {}
+
 pub(super) struct Batches {
-    pub mode: Mode,
+    mode: Mode,
     /// How many applications are worth queueing together.
-    pub sizes: RangeInclusive<usize>,
+    sizes: RangeInclusive<usize>,
     /// The latest that the device has sent.
-    pub scalars: Scalars,
+    scalars: Scalars,
+    queued: usize,
     pub done: usize,
+    is_cancelled: bool,
 }
 
 impl Batches {
+    pub fn new(mode: Mode, sizes: RangeInclusive<usize>, scalars: Scalars) -> Self {
+        Self { mode, sizes, scalars, queued: 0, done: 0, is_cancelled: false }
+    }
+
+    /// Queues the applications before `end`.
+    pub async fn queue(&mut self, programs: &mut Programs, end: usize) -> DeviceResult<()> {
+        for index in std::mem::replace(&mut self.queued, end)..end {
+            programs.run(Job::Application { index, mode: self.mode }).await?;
+        }
+        Ok(())
+    }
+
+    /// Takes in what the device has sent.
+    pub fn hear(&mut self, convergence: &Convergence, scalars: Scalars, listener: &mut impl Listener) -> Stop {
+        self.scalars = scalars;
+        while self.done < self.scalars[convergence.applications] as usize {
+            self.done += 1;
+            self.is_cancelled |= !listener(self.done, convergence.norm_after(&self.scalars, self.done));
+        }
+        convergence.stop(&self.scalars)
+    }
+
+    /// How the pass has ended, given the device's own `stop`.
+    pub fn ending(&self, stop: Stop) -> Stop {
+        if self.is_cancelled { Stop::Cancelled } else { stop }
+    }
+
     /// Runs until `pause` applications are done, if nothing stops it before. It can then be called again.
-    /// `hear` gets the count and the residual norm after each, and returns whether to go on.
     pub async fn run(
         &mut self,
         programs: &mut Programs,
+        (remainders, values): (&mut Remainders, &Values<'_>),
         pause: usize,
-        mut hear: impl FnMut(usize, f64) -> bool,
+        mut listener: impl Listener,
     ) -> DeviceResult<Stop> {
-        let (mut queued, mut tickets, mut is_cancelled) = (self.done, VecDeque::new(), false);
-        let batches_ahead = programs.device().traits().batches_ahead;
+        let (mut tickets, batches_ahead) = (VecDeque::new(), programs.device().traits().batches_ahead);
         loop {
-            while tickets.len() < batches_ahead && queued < pause && !is_cancelled {
+            while tickets.len() < batches_ahead && self.queued < pause && !self.is_cancelled {
                 let left = || {
-                    programs.operands.convergence.applications_left(&self.scalars).saturating_sub(queued - self.done)
+                    programs
+                        .operands
+                        .convergence
+                        .applications_left(&self.scalars)
+                        .saturating_sub(self.queued - self.done)
                 };
                 let (&least, &most) = (self.sizes.start(), self.sizes.end());
-                let end = pause.min(queued + if most > 1 { (left() / 3).clamp(least, most) } else { 1 });
-                for index in std::mem::replace(&mut queued, end)..end {
-                    programs.run(Job::Application { index, mode: self.mode }).await?;
-                }
+                let end = pause.min(self.queued + if most > 1 { (left() / 3).clamp(least, most) } else { 1 });
+                self.queue(programs, end).await?;
                 tickets.push_back(programs.device().request_scalars().await?);
             }
-            let Some(ticket) = tickets.pop_front() else {
-                return Ok(if is_cancelled { Stop::Cancelled } else { Stop::Running });
-            };
-            self.scalars = programs.device().scalars(ticket).await?;
-            let convergence = &programs.operands.convergence;
-            while self.done < self.scalars[convergence.applications] as usize {
-                self.done += 1;
-                is_cancelled |= !hear(self.done, convergence.norm_after(&self.scalars, self.done));
-            }
-            match convergence.stop(&self.scalars) {
+            let Some(ticket) = tickets.pop_front() else { return Ok(self.ending(Stop::Running)) };
+            remainders.send_a_part(programs.device(), values).await?;
+            let scalars = programs.device().scalars(ticket).await?;
+            match self.hear(&programs.operands.convergence, scalars, &mut listener) {
                 Stop::Running => yield_now().await,
-                stop => return Ok(if is_cancelled { Stop::Cancelled } else { stop }),
+                stop => return Ok(self.ending(stop)),
             }
         }
     }

@@ -87,6 +87,8 @@ pub(crate) struct Goal {
     pub most: f64,
     /// Without a new best residual.
     pub patience: f64,
+    /// The verdict is too fine for a matrix that is rounded to `f32`.
+    pub needs_remainders: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -22,17 +22,20 @@ pub(super) struct OnDevice {
     pub correction_scale: Scalar,
     /// Keeps the squares in range.
     pub squares_scale: Scalar,
+    /// From the stored matrix to the caller's.
+    pub matrix_scale: Scalar,
     squares: Array,
 }
 
 impl Iterate {
     pub fn new(workspace: &mut Workspace) -> DeviceResult<Self> {
-        let ([residual_scale, correction_scale, squares_scale], squares) = (workspace.scalars(), workspace.array(6));
-        if !workspace.device.traits().has_exact_matrix {
+        let ([residual_scale, correction_scale, matrix_scale, squares_scale], squares) =
+            (workspace.scalars(), workspace.array(6));
+        if !workspace.device.traits().has_true_residual {
             return Ok(Self::Host(zeros(workspace.unknowns)));
         }
         let (x, rhs) = (workspace.wide_vector()?, workspace.wide_vector()?);
-        Ok(Self::Device(OnDevice { x, rhs, residual_scale, correction_scale, squares_scale, squares }))
+        Ok(Self::Device(OnDevice { x, rhs, residual_scale, correction_scale, matrix_scale, squares_scale, squares }))
     }
 }
 
@@ -42,13 +45,14 @@ impl OnDevice {
         apply(program, self.x, self.correction_scale, correction);
     }
 
-    pub fn true_residual(&self, program: &mut Program, a: Matrix, r: Vector) {
+    pub fn true_residual(&self, program: &mut Program, a: Matrix, with_remainders: bool, r: Vector) {
         program.push(Op::TrueResidual {
             a,
+            with_remainders,
             x: self.x,
             b: self.rhs,
             r,
-            scale: self.squares_scale,
+            scales: [self.squares_scale, self.matrix_scale],
             squares: self.squares,
         });
     }

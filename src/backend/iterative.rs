@@ -1,9 +1,12 @@
 //! The back end of the CPU and the GPU: a Krylov method and a preconditioner, run on a [`Device`].
 
+use std::collections::BTreeMap;
+
 use super::batches::Batches;
 use super::interface::{Backend, Begun, Factorised, Goal, Loaded, Pass, Referee};
 use super::iterate::{self, Iterate};
 use super::programs::{Job, Mode, Operands, Programs, typical_jobs};
+use super::remainders::Remainders;
 use crate::algorithm::{Convergence, Limits, Plans, Preconditioning, RowWeights, Stop};
 use crate::host::{Task, Workers};
 use crate::matrix::Step;
@@ -15,12 +18,17 @@ use crate::program::{Device, Input, Matrix, Scalars, Workspace};
 use crate::simd::Numbers;
 use crate::verdict::Residual;
 
+/// A monitor hears of so many only when all are done.
+const BATCHES_AT_ONCE: usize = 4;
+
 pub(crate) struct Iterative {
     programs: Programs,
     recipe: Recipe,
     /// What the smoother is built from, if not the system's own matrix.
     preconditioner_matrix: Option<Matrix>,
-    has_unit_pressure: bool,
+    remainders: Remainders,
+    /// Of the last pass of each kind, and whether that began from zero.
+    last_applications: BTreeMap<(Mode, bool), usize>,
 }
 
 impl Iterative {
@@ -33,20 +41,26 @@ impl Iterative {
     ) -> Result<Self> {
         let allocate = || {
             let mut workspace = Workspace::new(device()?, step.rhs.len());
-            let a = workspace.device.matrix(step.matrix.pattern, recipe.pressure, true)?;
+            let a = workspace.device.matrix(step.matrix.pattern, recipe.pressure, recipe.keeps_remainders)?;
             let other =
                 step.preconditioner_matrix.map(|other| workspace.device.matrix(other.pattern, recipe.pressure, false));
-            DeviceResult::Ok((other.transpose()?, Operands::new(&mut workspace, recipe.method, a)?, workspace))
+            DeviceResult::Ok((
+                other.transpose()?,
+                Operands::new(&mut workspace, recipe.method, recipe.restart, a)?,
+                workspace,
+            ))
         };
         let (allocated, plans) = step.workers.join(allocate, || Plans::new(&recipe, step, tiles));
         let (preconditioner_matrix, operands, mut workspace) = allocated?;
         let smoothed = preconditioner_matrix.unwrap_or(operands.a);
         let preconditioner = Preconditioning::new(&mut workspace, &recipe, plans?, operands.a, smoothed)?;
+        let remainders = Remainders::new(operands.a, 1.0);
         Ok(Self {
+            remainders,
+            last_applications: BTreeMap::new(),
             programs: Programs::new(workspace, operands, preconditioner),
             recipe,
             preconditioner_matrix,
-            has_unit_pressure: false,
         })
     }
 
@@ -80,7 +94,7 @@ impl Iterative {
             Residual::Device { perforated } => {
                 if !step.wells.wells.is_empty() {
                     self.write(Input::PerforatedRows { to: a, wells: step.wells, residual: perforated }).await?;
-                    self.programs.run(Job::TrueResidual).await?;
+                    self.programs.run(Job::TrueResidual { with_remainders: self.remainders.are_wanted }).await?;
                 }
                 self.programs.run(Job::FirstResidual { from_zero: false }).await
             }
@@ -96,15 +110,9 @@ impl Iterative {
         self.write(Input::Vector { to: weights, values, scale: 1.0 }).await
     }
 
-    /// The iterate as it would be if the pass ended after `applications`.
-    async fn preview(
-        &mut self,
-        applications: usize,
-        scale: f64,
-        from_zero: bool,
-        workers: &Workers,
-    ) -> DeviceResult<Vec<f64>> {
-        self.programs.run(Job::FormIterate { applications }).await?;
+    /// The iterate as it would be if the pass ended now.
+    async fn preview(&mut self, scale: f64, from_zero: bool, workers: &Workers) -> DeviceResult<Vec<f64>> {
+        self.programs.run(Job::FormIterate).await?;
         let Programs { workspace, operands, .. } = &mut self.programs;
         let mut x = Vec::new();
         match &operands.iterate {
@@ -119,33 +127,33 @@ impl Iterative {
         Ok(x)
     }
 
-    /// Corrects the iterate, and has it judged.
+    /// Corrects the iterate and has it judged, if `has_ended` says so on seeing the device's scalars.
     async fn end_pass(
         &mut self,
         step: &Step<'_>,
-        scale: f64,
-        from_zero: bool,
+        (scale, from_zero, is_early): (f64, bool, bool),
         referee: &mut dyn Referee,
+        mut has_ended: impl FnMut(&Convergence, &Scalars, &mut dyn Referee) -> bool + Send,
     ) -> DeviceResult<()> {
-        self.programs.run(Job::EndPass { from_zero }).await?;
-        self.programs.run(Job::TrueResidual).await?;
+        self.remainders.send_the_rest(self.programs.device(), step.matrix).await?;
+        self.programs.run(Job::EndPass { from_zero, is_early, with_remainders: self.remainders.are_wanted }).await?;
         let Programs { workspace: Workspace { device, .. }, operands, .. } = &mut self.programs;
-        match &mut operands.iterate {
-            Iterate::Host(x) => {
-                let mut correct =
-                    |_: &Scalars, correction: Numbers| iterate::correct(x, scale, correction, from_zero, step.workers);
-                device.read(operands.correction, &mut correct).await?;
+        let result = operands.on_device().map_or(operands.correction, |iterate| iterate.x);
+        let Operands { convergence, iterate, .. } = operands;
+        let mut judge = |scalars: &Scalars, numbers: Numbers| match (
+            has_ended(convergence, scalars, referee),
+            &mut *iterate,
+            numbers,
+        ) {
+            (false, ..) => {}
+            (true, Iterate::Host(x), correction) => {
+                iterate::correct(x, scale, correction, from_zero, step.workers);
                 referee.judge(x, None);
-                Ok(())
             }
-            Iterate::Device(iterate) => {
-                let mut judge = |scalars: &Scalars, x: Numbers| match x {
-                    Numbers::F64(x) => referee.judge(x, Some(iterate.squares(scalars))),
-                    Numbers::F32(_) => unreachable!("a device with the exact matrix has f64"),
-                };
-                device.read(iterate.x, &mut judge).await
-            }
-        }
+            (true, Iterate::Device(iterate), Numbers::F64(x)) => referee.judge(x, Some(iterate.squares(scalars))),
+            (true, Iterate::Device(_), Numbers::F32(_)) => unreachable!("a device with the true residual has f64"),
+        };
+        device.read(result, &mut judge).await
     }
 
     async fn run_pass(
@@ -163,7 +171,8 @@ impl Iterative {
         let mut scalars = self.programs.operands.convergence.first_scalars(limits);
         if let Some(iterate) = self.programs.operands.on_device() {
             (scalars[iterate.residual_scale], scalars[iterate.correction_scale]) = (scale, correction_scale);
-            scalars[iterate.squares_scale] = unit_scale(step.rhs_norm);
+            (scalars[iterate.squares_scale], scalars[iterate.matrix_scale]) =
+                (unit_scale(step.rhs_norm), begun.loaded.scale.recip());
         }
         self.write(Input::Scalars(&scalars)).await?;
         self.load_residual(step, referee.residual(), scale).await?;
@@ -171,28 +180,55 @@ impl Iterative {
             self.load_row_weights(weights).await?;
         }
 
+        self.remainders.are_wanted |= goal.needs_remainders && self.recipe.keeps_remainders;
         let mode = Mode { pressure_use: begun.pressure_use, is_weighted: referee.row_weights().is_some() };
         let values = step.matrix.pattern.columns.len() * step.matrix.pattern.area();
-        let most = (self.programs.device().traits().values_in_a_batch / values).clamp(1, 16);
         // An application of CPR is about four times the work.
-        let sizes =
-            if self.recipe.preconditioner == Preconditioner::Cpr { 1..=most.div_ceil(4) } else { most.min(2)..=most };
-        let mut batches = Batches { mode, sizes, scalars, done: 0 };
+        let (least, work) = if self.recipe.preconditioner == Preconditioner::Cpr { (1, 4) } else { (2, 1) };
+        let most = (self.programs.device().traits().values_in_a_batch / values).clamp(1, 16).div_ceil(work);
+        let mut batches = Batches::new(mode, least.min(most)..=most, scalars);
         let in_an_iteration = self.recipe.method.applications_per_iteration();
-        let stop = loop {
-            let pause = if step.viewer.is_some() { batches.done + in_an_iteration as usize } else { usize::MAX };
-            let hear = |applications, norm| referee.hear(applications as f64 / in_an_iteration, norm / scale);
-            match (batches.run(&mut self.programs, pause.min(limits.most), hear).await?, step.viewer) {
-                (Stop::Running, Some(viewer)) => {
-                    viewer(&self.preview(batches.done, correction_scale, from_zero, step.workers).await?)
-                }
-                (stop, _) => break stop,
-            }
+        let hear = |referee: &mut dyn Referee, applications: usize, norm: f64| {
+            referee.hear(applications as f64 / in_an_iteration, norm / scale)
         };
-        self.programs.run(Job::FormIterate { applications: batches.done }).await?;
-        self.end_pass(step, correction_scale, from_zero, referee).await?;
+
+        // A step mostly takes as many applications as the last. Where those are a few batches, they are
+        // queued at once and the end of the pass with them, which saves waiting for the device in between.
+        let expected =
+            self.last_applications.get(&(mode, from_zero)).map_or(usize::MAX, |&last| last.clamp(1, limits.most));
+        let mut stop = Stop::Running;
+        if most > 1 && expected <= (BATCHES_AT_ONCE * most).min(Convergence::HISTORY) && step.viewer.is_none() {
+            for end in (1..expected).step_by(most).chain([expected]) {
+                batches.queue(&mut self.programs, end).await?;
+                if end < expected || self.remainders.are_wanted {
+                    self.programs.device().start();
+                }
+            }
+            let has_ended = |convergence: &Convergence, scalars: &Scalars, referee: &mut dyn Referee| {
+                stop = batches.hear(convergence, scalars.clone(), &mut |count, norm| hear(referee, count, norm));
+                stop != Stop::Running
+            };
+            self.end_pass(step, (correction_scale, from_zero, true), referee, has_ended).await?;
+        }
+        if stop == Stop::Running {
+            while stop == Stop::Running {
+                let usual_pause = if batches.done < expected { expected } else { usize::MAX };
+                let pause = if step.viewer.is_some() { batches.done + in_an_iteration as usize } else { usual_pause };
+                let remainders = (&mut self.remainders, step.matrix);
+                stop = batches
+                    .run(&mut self.programs, remainders, pause.min(limits.most), |count, norm| {
+                        hear(referee, count, norm)
+                    })
+                    .await?;
+                if let Some(viewer) = step.viewer.filter(|_| stop == Stop::Running) {
+                    viewer(&self.preview(correction_scale, from_zero, step.workers).await?);
+                }
+            }
+            self.end_pass(step, (correction_scale, from_zero, false), referee, |_, _, _| true).await?;
+        }
+        self.last_applications.insert((mode, from_zero), batches.done);
         begun.iterate_is_zero = false;
-        Ok(Pass { iterations: batches.done as f64 / in_an_iteration, stop })
+        Ok(Pass { iterations: batches.done as f64 / in_an_iteration, stop: batches.ending(stop) })
     }
 }
 
@@ -204,6 +240,7 @@ impl Backend for Iterative {
             let to = self.programs.operands.a;
             self.write(Input::Matrix { to, values: step.matrix, scale }).await?;
             self.write(Input::Wells { to, wells: step.wells, scale }).await?;
+            self.remainders = Remainders::new(to, scale);
             Ok(Loaded { scale })
         })
     }
@@ -219,18 +256,10 @@ impl Backend for Iterative {
                 self.write(Input::Matrix { to, values, scale: loaded.scale }).await?;
             }
             let Programs { workspace: Workspace { device, .. }, preconditioner, .. } = &mut self.programs;
-            if let Some(stage) = preconditioner.pressure_stage.as_ref().filter(|_| pressure_use != PressureUse::Skipped)
-            {
-                if !self.has_unit_pressure {
-                    let is_pressure = |row| Some(row % step.matrix.pattern.block_size) == self.recipe.pressure;
-                    let values: Vec<f64> = (0..step.rhs.len()).map(|row| is_pressure(row).into()).collect();
-                    device.write(Input::Vector { to: stage.unit_pressure, values: &values, scale: 1.0 }).await?;
-                    self.has_unit_pressure = true;
-                }
-                if let Some(values) = step.weights {
-                    let scale = unit_scale(norm(values, step.workers) / (values.len() as f64).sqrt());
-                    device.write(Input::Vector { to: stage.weights, values, scale }).await?;
-                }
+            let stage = preconditioner.pressure_stage.as_ref().filter(|_| pressure_use != PressureUse::Skipped);
+            if let (Some(stage), Some(values)) = (stage, step.weights) {
+                let scale = unit_scale(norm(values, step.workers) / (values.len() as f64).sqrt());
+                device.write(Input::Vector { to: stage.weights, values, scale }).await?;
             }
             // A GPU then compiles the shaders of a first step side by side.
             for job in typical_jobs(Mode { pressure_use, is_weighted: false }) {
@@ -260,10 +289,12 @@ impl Backend for Iterative {
             self.write(Input::Vector { to: iterate.rhs, values: step.rhs, scale: 1.0 }).await?;
             if let Some(values) = guess {
                 let mut scalars = Scalars::default();
-                scalars[iterate.squares_scale] = unit_scale(step.rhs_norm);
+                (scalars[iterate.squares_scale], scalars[iterate.matrix_scale]) =
+                    (unit_scale(step.rhs_norm), loaded.scale.recip());
                 self.write(Input::Scalars(&scalars)).await?;
                 self.write(Input::Vector { to: iterate.x, values, scale: 1.0 }).await?;
-                self.programs.run(Job::TrueResidual).await?;
+                self.remainders.send_the_rest(self.programs.device(), step.matrix).await?;
+                self.programs.run(Job::TrueResidual { with_remainders: self.remainders.are_wanted }).await?;
                 let ticket = self.programs.device().request_scalars().await?;
                 begun.squares = Some(iterate.squares(&self.programs.device().scalars(ticket).await?));
             }

@@ -6,6 +6,7 @@ mod iterate;
 mod iterative;
 mod programs;
 mod refinement;
+mod remainders;
 
 pub(crate) use interface::{Account, Backend, Begun, Factorised, Loaded};
 #[cfg(all(feature = "fpga", not(target_family = "wasm")))]

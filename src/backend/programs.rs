@@ -9,7 +9,7 @@ use super::iterate::{Iterate, OnDevice};
 use crate::algorithm::{Convergence, Equation, Krylov, Preconditioning, RowWeights, krylov_method};
 use crate::comm::Solo;
 use crate::model::{DeviceResult, Method, PressureUse};
-use crate::program::{Device, Formulas, Linked, Matrix, Op, Program, Vector, Workspace};
+use crate::program::{Device, Formulas, Linked, Matrix, Op, Program, Scalar, Vector, Workspace};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Job {
@@ -25,14 +25,17 @@ pub(super) enum Job {
         index: usize,
         mode: Mode,
     },
-    FormIterate {
-        applications: usize,
-    },
-    /// Leaves the best correction, and with an iterate on the device, the new iterate.
+    FormIterate,
+    /// Leaves the best correction, and with an iterate on the device, the new iterate and its true residual.
     EndPass {
         from_zero: bool,
+        /// It does nothing unless the method has stopped.
+        is_early: bool,
+        with_remainders: bool,
     },
-    TrueResidual,
+    TrueResidual {
+        with_remainders: bool,
+    },
     /// z = M⁻¹ r.
     Precondition {
         pressure_use: PressureUse,
@@ -61,12 +64,12 @@ pub(super) struct Operands {
 }
 
 impl Operands {
-    pub fn new(workspace: &mut Workspace, method: Method, a: Matrix) -> DeviceResult<Self> {
+    pub fn new(workspace: &mut Workspace, method: Method, restart: usize, a: Matrix) -> DeviceResult<Self> {
         Ok(Self {
             a,
             convergence: Convergence::new(workspace),
             iterate: Iterate::new(workspace)?,
-            method: krylov_method(method, workspace)?,
+            method: krylov_method(method, restart, workspace)?,
             correction: workspace.wide_vector()?,
             r: workspace.vector()?,
             row_weights: None,
@@ -80,7 +83,12 @@ impl Operands {
 
     fn record(&self, job: Job, preconditioner: &Preconditioning) -> Program {
         let Self { a, ref convergence, ref method, correction, r, .. } = *self;
-        let mut recorded = Program { ops: Vec::new(), is_guarded: matches!(job, Job::Application { .. }) };
+        let guard = match job {
+            Job::Application { .. } => Scalar::STOP,
+            Job::EndPass { is_early: true, .. } => Scalar::RUNNING,
+            _ => Scalar::ZERO,
+        };
+        let mut recorded = Program { ops: Vec::new(), guard };
         let (program, pressure_use) = (&mut recorded, PressureUse::Skipped);
         let equation = Equation { a, x: correction, r, convergence, preconditioner, pressure_use, row_weights: None };
         match job {
@@ -94,14 +102,19 @@ impl Operands {
                 let row_weights = self.row_weights.filter(|_| is_weighted);
                 method.application(program, &Equation { pressure_use, row_weights, ..equation }, index);
             }
-            Job::FormIterate { applications } => method.form_iterate(program, &equation, applications),
-            Job::EndPass { from_zero } => {
+            Job::FormIterate => method.form_iterate(program, &equation),
+            Job::EndPass { from_zero, with_remainders, .. } => {
+                method.form_iterate(program, &equation);
                 method.restore_best(program, &equation);
-                self.on_device().iter().for_each(|iterate| iterate.correct(program, correction, from_zero));
+                if let Some(iterate) = self.on_device() {
+                    iterate.correct(program, correction, from_zero);
+                    iterate.true_residual(program, a, with_remainders, correction);
+                }
             }
-            Job::TrueResidual => {
-                self.on_device().iter().for_each(|iterate| iterate.true_residual(program, a, correction))
-            }
+            Job::TrueResidual { with_remainders } => self
+                .on_device()
+                .iter()
+                .for_each(|iterate| iterate.true_residual(program, a, with_remainders, correction)),
             Job::Precondition { pressure_use } => {
                 self.z.iter().for_each(|&z| preconditioner.apply(program, pressure_use, z, r))
             }
@@ -130,7 +143,6 @@ impl Programs {
         let (device, first_like) = (&mut *self.workspace.device, |index| self.operands.method.first_like(index));
         let job = match job {
             Job::Application { index, mode } => Job::Application { index: first_like(index), mode },
-            Job::FormIterate { applications } => Job::FormIterate { applications: first_like(applications) },
             other => other,
         };
         let linked = match self.linked.entry(job) {
@@ -150,16 +162,22 @@ impl Programs {
 
 /// The jobs that between them hold all the kernels and formulas of a plain pass.
 pub(super) fn typical_jobs(mode: Mode) -> impl Iterator<Item = Job> {
-    let others = [Job::FormIterate { applications: 1 }, Job::EndPass { from_zero: true }, Job::TrueResidual];
-    (0..3).map(move |index| Job::Application { index, mode }).chain(others)
+    (0..3).map(move |index| Job::Application { index, mode }).chain([Job::EndPass {
+        from_zero: true,
+        is_early: false,
+        with_remainders: false,
+    }])
 }
 
 /// The formulas of every method, recorded on stand-ins from `device`.
 pub(crate) fn all_formulas(device: impl Fn() -> Box<dyn Device>) -> DeviceResult<Vec<Formulas>> {
-    let mut formulas = Vec::new();
+    // Sums that no formulas follow are finished by these.
+    let mut formulas = vec![Formulas::default()];
     for &method in Method::VARIANTS {
-        let operands = Operands::new(&mut Workspace::new(device(), 0), method, Matrix(0))?;
-        for job in typical_jobs(Mode { pressure_use: PressureUse::Skipped, is_weighted: false }) {
+        let operands = Operands::new(&mut Workspace::new(device(), 0), method, 3, Matrix(0))?;
+        for job in
+            typical_jobs(Mode { pressure_use: PressureUse::Skipped, is_weighted: false }).chain([Job::FormIterate])
+        {
             let ops = operands.record(job, &Preconditioning::none(operands.a)).ops.into_iter();
             formulas.extend(ops.filter_map(|op| if let Op::Formulas(own) = op { Some(own) } else { None }));
         }

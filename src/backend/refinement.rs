@@ -19,6 +19,8 @@ pub(crate) struct Refinement<'a> {
     x: &'a mut [f64],
     /// Otherwise the best iterate is zero.
     x_is_best: bool,
+    /// It is still the best answer, but no start for another attempt.
+    x_is_blown_up: bool,
     /// Those of the best iterate.
     pub best: Reductions,
     pub first_reduction: Option<f64>,
@@ -44,6 +46,7 @@ impl<'a> Refinement<'a> {
             verifier,
             x,
             x_is_best: is_guess,
+            x_is_blown_up: false,
             best,
             first_reduction,
             iterations,
@@ -53,7 +56,7 @@ impl<'a> Refinement<'a> {
         }
     }
 
-    /// Runs `backend` from the best iterate so far.
+    /// Runs `backend` from the best iterate so far, unless that has blown up.
     pub async fn attempt(
         &mut self,
         backend: &mut dyn Backend,
@@ -61,24 +64,26 @@ impl<'a> Refinement<'a> {
         effort: Effort,
     ) -> DeviceResult<Attempted> {
         let step = self.step;
-        let mut begun = backend.begin(step, ready, self.x_is_best.then_some(self.x)).await?;
-        if self.x_is_best {
-            self.best = self.verifier.verify(self.x, begun.squares);
+        let mut guess = Some(&*self.x).filter(|_| self.x_is_best && !self.x_is_blown_up);
+        let mut begun = backend.begin(step, ready, guess).await?;
+        if let Some(x) = guess {
+            self.best = self.verifier.verify(x, begun.squares);
             if !self.best.plain.is_finite() {
                 // A guess so large that its residual overflows is no use.
-                (self.x_is_best, begun) = (false, backend.begin(step, ready, None).await?);
+                (self.x_is_best, guess, begun) = (false, None, backend.begin(step, ready, None).await?);
             }
         }
+        let start = if guess.is_some() { self.best } else { self.verifier.verify_zero() };
         if !self.x_is_best {
-            self.best = self.verifier.verify_zero();
+            self.best = start;
         }
-        self.first_reduction.get_or_insert(self.best.plain);
+        self.first_reduction.get_or_insert(start.plain);
 
-        let (first_iteration, first, tolerance) = (self.iterations, self.best.plain, self.verifier.criterion.tolerance);
+        let (first_iteration, first, tolerance) = (self.iterations, start.plain, self.verifier.criterion.tolerance);
         let mut limit = self.max_iterations.min(self.iterations + effort.allowance);
         let mut watch =
-            Watch { latest: self.best, pacing: self.pacing(effort.pace), is_cancelled: false, refinement: self };
-        let (mut fruitless, mut target, mut stop) = (0, tolerance, Stop::Running);
+            Watch { latest: start, pacing: self.pacing(effort.pace, start), is_cancelled: false, refinement: self };
+        let (mut fruitless, mut target, mut stop, mut best_here) = (0, tolerance, Stop::Running, start);
         let status = loop {
             let Self { iterations: done, min_iterations, best, ref verifier, .. } = *watch.refinement;
             let (before, was_strict) = (watch.latest, verifier.criterion.is_strict);
@@ -105,6 +110,7 @@ impl<'a> Refinement<'a> {
                 least: min_iterations - done,
                 most: limit - done,
                 patience: effort.patience,
+                needs_remainders: verifier.criterion.needs_remainders(),
             };
             let pass = backend.pass(step, &mut begun, goal, &mut watch).await?;
             let refinement = &mut *watch.refinement;
@@ -119,7 +125,8 @@ impl<'a> Refinement<'a> {
             }
 
             let criterion = &refinement.verifier.criterion;
-            let progress = criterion.measure(watch.latest) / criterion.measure(best);
+            let progress = criterion.measure(watch.latest) / criterion.measure(best_here);
+            best_here = if progress < 1.0 { watch.latest } else { best_here };
             fruitless = if progress < if stop == Stop::Limit { 0.995 } else { 0.9 } {
                 0
             } else if watch.latest == before {
@@ -129,7 +136,7 @@ impl<'a> Refinement<'a> {
                 fruitless + 1
             };
             if criterion.is_strict != was_strict {
-                (fruitless, watch.pacing) = (0, refinement.pacing(effort.pace));
+                (fruitless, watch.pacing) = (0, refinement.pacing(effort.pace, best_here));
             } else if stop == Stop::Reached {
                 // The method's residual ran ahead of the true one, so aim lower.
                 target = 0.7 * tolerance;
@@ -140,8 +147,8 @@ impl<'a> Refinement<'a> {
         Ok(Attempted { status, was_too_slow, iterations, digits_gained })
     }
 
-    fn pacing(&self, pace: Option<Pace>) -> Option<Pacing> {
-        let first = self.verifier.criterion.measure(self.best);
+    fn pacing(&self, pace: Option<Pace>, start: Reductions) -> Option<Pacing> {
+        let first = self.verifier.criterion.measure(start);
         let digits_needed = (first / self.verifier.criterion.tolerance).log10().min(16.0);
         pace.map(|pace| Pacing {
             pace,
@@ -202,11 +209,11 @@ impl Referee for Watch<'_, '_> {
     }
 
     fn judge(&mut self, iterate: &[f64], squares: Option<Squares>) {
-        let Refinement { step, verifier, x, x_is_best, best, .. } = &mut *self.refinement;
+        let Refinement { step, verifier, x, x_is_best, x_is_blown_up, best, .. } = &mut *self.refinement;
         self.latest = verifier.verify(iterate, squares);
         if verifier.criterion.measure(self.latest) < verifier.criterion.measure(*best) {
             step.workers.copy(iterate, x);
-            (*best, *x_is_best) = (self.latest, true);
+            (*best, *x_is_best, *x_is_blown_up) = (self.latest, true, verifier.criterion.is_blown_up(verifier.noise));
         }
     }
 }

@@ -62,7 +62,7 @@ impl Folded {
             for (&column, c) in cells.iter().flat_map(|cell| (0..BLOCK).map(move |c| (cell, c))) {
                 terms.clear();
                 self.unit[BLOCK * column as usize + c] = 1.0;
-                well.apply(BLOCK, &self.unit, &mut terms);
+                well.apply(BLOCK, |cell, unknown| self.unit[BLOCK * cell + unknown], &mut terms);
                 self.unit[BLOCK * column as usize + c] = 0.0;
                 for (&[_, row], terms) in well.perforations.iter().zip(terms.chunks_exact(BLOCK)) {
                     let block = &mut out[entry(&self.pattern, row, column)];

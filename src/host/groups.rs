@@ -32,16 +32,6 @@ impl Groups {
         Self::new(count, keys.iter().enumerate().map(|(position, &key)| (key, position as u32)))
     }
 
-    pub fn empty() -> Self {
-        Self { offsets: vec![0], items: Vec::new() }
-    }
-
-    /// Adds further groups, with `shift` added to each of their items.
-    pub fn append(&mut self, offsets: &[u32], items: &[u32], shift: u32) {
-        self.offsets.extend(offsets[1..].iter().map(|offset| offset + self.items.len() as u32));
-        self.items.extend(items.iter().map(|item| item + shift));
-    }
-
     pub fn len(&self) -> usize {
         self.offsets.len() - 1
     }

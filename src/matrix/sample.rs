@@ -23,7 +23,9 @@ impl Sample {
         let (mut shares, mut magnitudes) = (vec![0.0; size], vec![Vec::with_capacity(2 * cells); size]);
         let (mut sums, mut sizes) = (vec![0.0; size * size], vec![0.0; size * size]);
         // An odd stride, so that the sample does not keep to one edge of a grid.
-        for row in (0..pattern.rows()).step_by((pattern.rows() / cells) | 1) {
+        let rows = (0..pattern.rows()).step_by((pattern.rows() / cells) | 1);
+        rows.clone().for_each(|row| values.prefetch_row(row));
+        for row in rows {
             sums.fill(0.0);
             sizes.fill(0.0);
             values.with_rows(row..row + 1, |values| {

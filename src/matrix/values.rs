@@ -8,6 +8,7 @@ use super::structure::Structure;
 use super::view::Matrix;
 use crate::host::Workers;
 use crate::model::{InputError, Place};
+use crate::simd::prefetch;
 
 /// Borrows the caller's values. Those that must be gathered or assembled are made piece by piece
 /// for a back end that streams them, and stored only if something asks for them all.
@@ -51,6 +52,14 @@ impl<'a> Values<'a> {
                 read(&piece)
             }
         }
+    }
+
+    /// Asks for the start of a row that will soon be read.
+    pub fn prefetch_row(&self, row: usize) {
+        let values =
+            self.structure.in_place(self.matrix).map_or(&[][..], |all| &all[self.pattern.values_of(&(row..row + 1))]);
+        values.iter().step_by(8).take(8).for_each(|value| prefetch(value));
+        prefetch(&self.pattern.diagonal[row]);
     }
 
     pub fn check_finite(&self, place: fn(usize, usize) -> Place) -> Result<(), InputError> {

@@ -12,6 +12,12 @@ pub(crate) struct Recipe {
     pub precision: Precision,
     /// Iterate in `f64`, whatever the matrix and its factors are stored in.
     pub wide_vectors: bool,
+    /// The length of a cycle of GMRES, at most 30.
+    pub restart: usize,
+    /// The multigrid's first level is aggregates of cells, which saves memory and planning time.
+    pub has_aggregates: bool,
+    /// A GPU has room for what rounding to `f32` takes from the matrix.
+    pub keeps_remainders: bool,
     pub sweeps: u32,
     /// The unknown that behaves like a pressure, if there is one.
     pub pressure: Option<usize>,
@@ -29,8 +35,6 @@ pub(crate) enum PressureUse {
     /// The smoother works alone.
     Skipped,
     AsPlanned,
-    /// Some well was not there when the aggregates were found.
-    WithNewWells,
 }
 
 /// How much of the last step's work still holds.

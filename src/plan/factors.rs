@@ -21,6 +21,7 @@ pub(crate) enum Fill {
 
 pub(crate) struct FactorPlan {
     pub block_size: usize,
+    pub fill: Fill,
     pub tiles: Vec<Tile>,
     /// Runs of tiles that do not depend on each other.
     pub stages: Vec<Range<usize>>,
@@ -112,7 +113,8 @@ impl FactorPlan {
             tile.first_slot = slots;
             slots += tile.links.len();
         }
-        let mut plan = Self { block_size: pattern.block_size, tiles, stages: tiling.stages.clone(), position, cells };
+        let mut plan =
+            Self { block_size: pattern.block_size, fill, tiles, stages: tiling.stages.clone(), position, cells };
         if fill == Fill::Pattern {
             let bound =
                 workers.map(&plan.tiles, |tile| plan.most_updates(tile)).into_iter().fold(0, usize::saturating_add);

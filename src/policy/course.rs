@@ -7,7 +7,7 @@
 use super::ageing::Ageing;
 use super::facts::{Facts, Hardware};
 use super::knowledge::{Knowledge, Plan, Slot};
-use super::ladder::{Route, ladder};
+use super::ladder::{Room, Route, ladder};
 use super::trial::SmootherTrial;
 use super::tuning::{
     CPU_PLANNING_COST, EXCUSED_SLOWDOWN, GPU_PLANNING_COST, GRACE, LEARNT_GRACE_SHARE, LEAST_GRACE, PACE, PATIENCE,
@@ -81,9 +81,11 @@ impl<'a> Course<'a> {
             let sequel = if knowledge.use_a_spare_plan() { "starting afresh" } else { "keeping the plan all the same" };
             adjustments.push(format!("the values are unlike the last step's; {sequel}"));
         }
-        let ladder = ladder(facts.options, facts.hardware, knowledge.pressure(&facts), !knowledge.cpr_is_too_large);
-        if knowledge.cpr_is_too_large {
-            adjustments.push("CPR does not fit this GPU".into());
+        let ladder = ladder(&facts, knowledge.pressure(&facts), knowledge.room);
+        match knowledge.room {
+            Room::Ample => {}
+            Room::Tight => adjustments.push("this GPU has room only for the leanest plan".into()),
+            Room::NoneForCpr => adjustments.push("CPR does not fit this GPU".into()),
         }
         let rescue = knowledge.rescue.as_mut().filter(|rescue| rescue.rung < ladder.len());
         let rung = rescue.map_or(0, |rescue| if rescue.backoff.is_due() { 0 } else { rescue.rung });
@@ -170,11 +172,7 @@ impl<'a> Course<'a> {
             (self.successor, *self.plan()) = (Some(successor), None);
             return Action::Plan(slot, route);
         }
-        let pressure_use = match plan.has_pressure_stage {
-            true if plan.ageing.has_new_wells(&facts) => PressureUse::WithNewWells,
-            true => PressureUse::AsPlanned,
-            false => PressureUse::Skipped,
-        };
+        let pressure_use = if plan.has_pressure_stage { PressureUse::AsPlanned } else { PressureUse::Skipped };
         let attempt = Attempt { slot, reuse: facts.reuse, pressure_use, effort: self.effort() };
         Action::Attempt(match self.trial_allowance() {
             Some(allowance) => Attempt {
@@ -264,7 +262,7 @@ impl<'a> Course<'a> {
             }
             _ if is_trial => trial.failed(),
             Status::Converged if is_only_attempt && applications > 0.0 => {
-                ageing.record(applications, digits_gained, attempt.pressure_use == PressureUse::WithNewWells);
+                ageing.record(applications, digits_gained, ageing.has_new_wells(&facts));
                 trial.cpr_took(applications);
             }
             Status::Converged => {}
@@ -289,8 +287,10 @@ impl<'a> Course<'a> {
             self.fallbacks.push(format!("{ending} on a plan from earlier values; planning anew"));
         } else {
             // More precision does not make a slow CPR quick.
-            let is_futile = |route: &Route| {
-                was_too_slow && self.cpr_is_optional() && route.recipe.preconditioner == Preconditioner::Cpr
+            let is_futile = |Route { recipe, .. }: &Route| {
+                let is_the_same =
+                    recipe.preconditioner == Preconditioner::Cpr && recipe.method == self.route().recipe.method;
+                was_too_slow && self.cpr_is_optional() && is_the_same
             };
             let Some(rung) = (self.rung + 1..self.ladder.len()).find(|&rung| !is_futile(&self.ladder[rung])) else {
                 self.knowledge.rescue = None;
@@ -315,7 +315,12 @@ impl<'a> Course<'a> {
             // The pressure system is not split over buffers, as the matrix and its factors are.
             Error::Device(cause @ DeviceError::Unsupported(_)) if on_gpu && self.cpr_is_optional() => {
                 self.fallbacks.push(format!("{cause}; going on without CPR"));
-                self.knowledge.cpr_is_too_large = true;
+                self.knowledge.room = Room::NoneForCpr;
+                self.change_ladder()
+            }
+            Error::Device(cause @ DeviceError::OutOfMemory) if on_gpu && self.knowledge.room == Room::Ample => {
+                self.fallbacks.push(format!("{cause}; going on with the leanest plan"));
+                self.knowledge.room = Room::Tight;
                 self.change_ladder()
             }
             Error::Device(cause)
@@ -337,13 +342,13 @@ impl<'a> Course<'a> {
     fn leave_device(&mut self, cause: String) -> Action {
         self.fallbacks.push(format!("{cause}; going on on the CPU"));
         self.has_given_up_the_gpu = self.facts.hardware != Hardware::Fpga;
-        (self.facts.hardware, self.knowledge.cpr_is_too_large) = (Hardware::Cpu, false);
+        (self.facts.hardware, self.knowledge.room) = (Hardware::Cpu, Room::Ample);
         self.change_ladder()
     }
 
     fn change_ladder(&mut self) -> Action {
         let Self { knowledge, facts, .. } = self;
-        self.ladder = ladder(facts.options, facts.hardware, knowledge.pressure(facts), !knowledge.cpr_is_too_large);
+        self.ladder = ladder(facts, knowledge.pressure(facts), knowledge.room);
         self.rung = self.rung.min(self.ladder.len() - 1);
         self.take_route()
     }

@@ -3,7 +3,7 @@
 use super::ageing::Ageing;
 use super::backoff::Backoff;
 use super::facts::Facts;
-use super::ladder::Route;
+use super::ladder::{Room, Route};
 use super::trial::SmootherTrial;
 use super::tuning::{LONGEST_RESCUE, MOST_SPARE_PLANS, PRESSURE_SHARE, STEPS_FOR_A_SPARE_PLAN, UNRELATED_DIGITS};
 use crate::matrix::Sample;
@@ -45,8 +45,7 @@ pub(super) struct Rescue {
 pub(crate) struct Knowledge {
     pub(super) plans: [Option<Plan>; 3],
     pub(super) rescue: Option<Rescue>,
-    /// The GPU has refused CPR for its size.
-    pub(super) cpr_is_too_large: bool,
+    pub(super) room: Room,
     pressure: Option<usize>,
     last_sample: Option<Sample>,
     spare_plans_used: f64,

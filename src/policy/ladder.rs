@@ -1,8 +1,8 @@
 //! The routes that a step may take: the fastest first, and then ever sturdier ones. What the caller
 //! has chosen stands in every one of them.
 
-use super::facts::Hardware;
-use super::tuning::DIGITS_IN_F32;
+use super::facts::{Facts, Hardware};
+use super::tuning::{DIGITS_IN_F32, RESTART, SHORT_RESTART, STEPS_FOR_A_FULL_PLAN};
 use crate::model::{BackendKind, Method, Options, Ordering, Precision, Preconditioner, Recipe};
 
 /// A recipe, and where to run it.
@@ -12,8 +12,20 @@ pub(crate) struct Route {
     pub recipe: Recipe,
 }
 
-/// `pressure` is the unknown that behaves like one, and `cpr_fits` whether the hardware can take CPR.
-pub(super) fn ladder(options: &Options, hardware: Hardware, pressure: Option<usize>, cpr_fits: bool) -> Vec<Route> {
+/// What a GPU has shown of its memory and its limits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Room {
+    #[default]
+    Ample,
+    /// It has run out of memory, and gets the leanest recipes.
+    Tight,
+    /// It has refused CPR for its size.
+    NoneForCpr,
+}
+
+/// `pressure` is the unknown that behaves like one.
+pub(super) fn ladder(facts: &Facts, pressure: Option<usize>, room: Room) -> Vec<Route> {
+    let (Facts { options, hardware, .. }, block_size) = (*facts, facts.sample.row_sum_shares.len());
     use Method::{Bicgstab, Gmres};
     use Precision::{Double, Mixed, Single};
     let gpu = match hardware {
@@ -22,6 +34,8 @@ pub(super) fn ladder(options: &Options, hardware: Hardware, pressure: Option<usi
         Hardware::Fpga => return vec![fpga_route(options)],
     };
     let has_f64 = gpu.is_none_or(|gpu| gpu.has_f64);
+    // With one unknown in a cell the cycle is nearly all the work, and a cheaper one wins.
+    let is_lean = block_size == 1 || room == Room::Tight || options.expected_steps < STEPS_FOR_A_FULL_PLAN;
     let route = |(method, preconditioner, ordering, precision)| {
         let needs_cpu = !has_f64 && options.precision == Precision::Auto && precision == Double;
         let (preconditioner, precision) =
@@ -35,14 +49,23 @@ pub(super) fn ladder(options: &Options, hardware: Hardware, pressure: Option<usi
             precision,
             wide_vectors: precision == Double
                 || (precision == Mixed && is_long && gpu.is_none_or(|gpu| gpu.has_fast_f64())),
+            restart: if options.method == Method::Auto && preconditioner == Preconditioner::Cpr {
+                SHORT_RESTART
+            } else {
+                RESTART
+            },
+            has_aggregates: preconditioner == Preconditioner::Cpr && is_lean,
+            keeps_remainders: precision == Mixed && gpu.is_some() && room != Room::Tight,
             sweeps: options.sweeps,
             pressure,
         };
         Route { backend: if gpu.is_some() && !needs_cpu { BackendKind::Gpu } else { BackendKind::Cpu }, recipe }
     };
-    let fastest = if pressure.is_some() && cpr_fits { Preconditioner::Cpr } else { Preconditioner::Dilu };
+    let fastest =
+        if pressure.is_some() && room != Room::NoneForCpr { Preconditioner::Cpr } else { Preconditioner::Dilu };
+    let is_short = or(options.preconditioner, fastest) == Preconditioner::Cpr && room != Room::Tight;
     let rungs = [
-        (Bicgstab, fastest, Ordering::Tiles, if has_f64 { Mixed } else { Single }),
+        (if is_short { Gmres } else { Bicgstab }, fastest, Ordering::Tiles, if has_f64 { Mixed } else { Single }),
         (Bicgstab, fastest, Ordering::Tiles, Double),
         (Bicgstab, Preconditioner::Ilu0, Ordering::Levels, Double),
         (Gmres, Preconditioner::Ilu0, Ordering::Levels, Double),
@@ -62,6 +85,9 @@ fn fpga_route(options: &Options) -> Route {
         ordering: options.ordering,
         precision: Precision::Double,
         wide_vectors: true,
+        restart: 0,
+        has_aggregates: false,
+        keeps_remainders: false,
         sweeps: 0,
         pressure: None,
     };

@@ -8,7 +8,7 @@ use super::placement::{GpuState, gpu_pays};
 use crate::matrix::Sample;
 use crate::model::Preconditioner::{Cpr, Dilu, Ilu0};
 use crate::model::{
-    Attempted, BackendKind, DeviceError, GpuClass, GpuFacts, Options, Precision, PressureUse, Reuse, Status,
+    Attempted, BackendKind, DeviceError, GpuClass, GpuFacts, Method, Options, Precision, PressureUse, Reuse, Status,
 };
 
 const H100: GpuFacts = GpuFacts { class: GpuClass::DataCentre, has_f64: true, compiles_slowly: false };
@@ -35,7 +35,7 @@ impl Play {
             largest: 1.0,
             coupled_share: 1.0,
             row_sum_shares: vec![0.6, 0.01],
-            magnitudes: vec![vec![1.0; 9]; 2],
+            magnitudes: vec![vec![1.0; 64]; 2],
         };
         let (knowledge, options, routes, plans) = Default::default();
         Self {
@@ -133,7 +133,7 @@ fn a_learnt_rescue_that_fails_goes_back_to_the_first_route() {
         _ => Ok((Status::Stalled, attempt.effort.pace.unwrap().grace)),
     });
     assert_eq!(tried.iter().map(|route| route.recipe.preconditioner).collect::<Vec<_>>(), [Ilu0, Cpr]);
-    assert_eq!(ending.fallbacks, ["stalled after 12.5 iterations; going back to bicgstab, cpr, mixed on the CPU"]);
+    assert_eq!(ending.fallbacks, ["stalled after 12.5 iterations; going back to gmres, cpr, mixed on the CPU"]);
 }
 
 #[test]
@@ -144,7 +144,10 @@ fn unrelated_values_void_what_was_learnt_but_plans_are_rationed() {
     for seed in 0..50 {
         play.scale_the_rows(seed);
         let (ending, tried) = play.step(|_, _| QUICK);
-        assert!(tried[0].recipe.preconditioner == Cpr && ending.adjustments[0].starts_with("the values are unlike"));
+        assert!(
+            tried[0].recipe.preconditioner == Cpr && ending.adjustments[0].starts_with("the values are unlike"),
+            "{seed}"
+        );
         assert!(seed > 0 || play.plans == before + 1);
     }
     assert!(play.plans <= before + 5, "{}", play.plans);
@@ -177,7 +180,7 @@ fn a_plan_is_made_anew_once_its_ageing_has_cost_as_much() {
     let mut play = Play::new();
     (0..3).for_each(|_| drop(play.step(|_, _| QUICK)));
     let replanned = (1..30).find(|_| !play.step(|_, _| Ok((Status::Converged, 16.0))).0.adjustments.is_empty());
-    assert!((3..10).contains(&replanned.unwrap()) && play.plans == 2, "{replanned:?}");
+    assert!((5..15).contains(&replanned.unwrap()) && play.plans == 2, "{replanned:?}");
 }
 
 #[test]
@@ -206,7 +209,7 @@ fn the_smoother_is_tried_alone_while_that_pays() {
 #[test]
 fn a_failing_gpu_or_fpga_hands_over_to_the_cpu() {
     for (hardware, failure) in [
-        (Hardware::Gpu(H100), Err(DeviceError::OutOfMemory)),
+        (Hardware::Gpu(H100), Err(DeviceError::Failed("lost".into()))),
         (Hardware::Fpga, Err(DeviceError::NonFiniteNorm)),
         (Hardware::Fpga, STALLED),
     ] {
@@ -214,6 +217,21 @@ fn a_failing_gpu_or_fpga_hands_over_to_the_cpu() {
         let (ending, _) = play.step(|route, _| if route.backend == BackendKind::Cpu { QUICK } else { failure.clone() });
         assert_eq!((ending.status, ending.route.backend), (Status::Converged, BackendKind::Cpu));
         assert!(ending.fallbacks.len() == 1 && ending.fallbacks[0].ends_with("going on on the CPU"));
+    }
+}
+
+#[test]
+fn a_gpu_out_of_memory_gets_the_leanest_plan_before_the_cpu_takes_over() {
+    for (fits, backend, fallbacks) in [(true, BackendKind::Gpu, 1), (false, BackendKind::Cpu, 2)] {
+        let mut play = Play { hardware: Hardware::Gpu(H100), ..Play::new() };
+        let (ending, _) = play.step(|Route { backend, recipe }, _| {
+            let is_lean = recipe.has_aggregates && !recipe.keeps_remainders && recipe.method == Method::Bicgstab;
+            if backend == BackendKind::Cpu || (is_lean && fits) { QUICK } else { Err(DeviceError::OutOfMemory) }
+        });
+        assert_eq!(
+            (ending.route.backend, ending.route.recipe.preconditioner, ending.fallbacks.len()),
+            (backend, Cpr, fallbacks)
+        );
     }
 }
 

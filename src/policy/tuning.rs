@@ -39,6 +39,13 @@ pub const PRESSURE_SHARE: f64 = 0.25;
 /// Rounding the preconditioned vectors to `f32` costs BiCGStab nothing in the ten iterations of CPR or
 /// of a loose tolerance. In the hundreds that ILU takes for more digits than this, it may cost everything.
 pub const DIGITS_IN_F32: f64 = 3.0;
+/// The length of a cycle of GMRES,
+pub const RESTART: usize = 30;
+/// and of one that `auto` chooses for CPR, which gains six digits in 8 to 16. It saves a third of the memory.
+pub const SHORT_RESTART: usize = 20;
+/// Aggregates as the first level halve the planning, and cost a third more iterations that are each a little
+/// cheaper. On Norne and one thread that is 75 ms against up to 3 ms in a step.
+pub const STEPS_FOR_A_FULL_PLAN: u32 = 20;
 
 // Giving an attempt up.
 
@@ -46,7 +53,7 @@ pub const DIGITS_IN_F32: f64 = 3.0;
 pub const PATIENCE: f64 = 75.0;
 /// CPR and GMRES are quick or of no use. Their rate must finish within this share of the iterations left,
 pub const PACE: f64 = 0.4;
-/// once they have had this many. That is three times what CPR needs for six digits on a sound field.
+/// once they have had this many. That is twice or three times what CPR needs for six digits on a sound field.
 pub const GRACE: f64 = 30.0;
 /// An attempt that rests on earlier steps is judged after this share of the limit if that is sooner,
 /// so that most of it is left for a fresh start,
@@ -61,10 +68,10 @@ pub const LONGEST_RESCUE: u32 = 64;
 // Trying the smoother without CPR's pressure stage. On SPE9 at 1e-2 that is the quicker.
 
 /// CPR's set-up and one application of it, in applications of the smoother alone, on one thread.
-pub const SETUP_COST: f64 = 3.5;
-pub const CYCLE_COST: f64 = 1.8;
+pub const SETUP_COST: f64 = 3.0;
+pub const CYCLE_COST: f64 = 1.9;
 /// What CPR takes for two digits on Norne.
-pub const USUAL_APPLICATIONS: f64 = 4.0;
+pub const USUAL_APPLICATIONS: f64 = 3.0;
 /// Larger systems and tighter tolerances are rarely that easy, so their first trial waits.
 pub const EASY_CELLS: usize = 20_000;
 pub const EASY_DIGITS: f64 = 2.5;
@@ -74,13 +81,13 @@ pub const LONGEST_TRIAL_WAIT: u32 = 1024;
 
 // Planning anew.
 
-/// What planning costs, on a GPU and on the CPU: on Norne about 30 ms on either.
+/// What planning costs. On Norne it is 57 ms with a GPU, and 150 ms on one thread.
 pub const GPU_PLANNING_COST: f64 = 400.0;
 pub const CPU_PLANNING_COST: f64 = 60.0;
 /// The steps whose mean rate a new plan is known by.
 pub const FIRST_STEPS: u32 = 3;
 /// The applications for each digit that a fresh CPR is taken to need, if it was not used while it was fresh.
-pub const USUAL_RATE: f64 = 3.0;
+pub const USUAL_RATE: f64 = 2.0;
 /// Rates scatter by this factor from one right-hand side to the next.
 pub const SCATTER: f64 = 1.2;
 /// A plan knows nothing of couplings that were zero. It is void once this share more of them are not.

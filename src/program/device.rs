@@ -1,18 +1,19 @@
 //! What a device offers: storage, transfers, and running programs. It knows no algorithm.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::formula::Scalar;
-use super::op::{Factors, Matrix, Multigrid, Program, Vector, Width};
+use super::op::{Basis, Factors, Map, Matrix, Program, Stencil, Vector, Width};
 use crate::host::{MaybeSend, Stamp, Task};
 use crate::matrix::wells::WellSet;
-use crate::matrix::{Pattern, Values};
+use crate::matrix::{Pattern, Sparse, Values};
 use crate::model::DeviceResult;
-use crate::plan::{Cycle, FactorPlan, Hierarchy};
+use crate::plan::FactorPlan;
 use crate::simd::Numbers;
 
 /// The first so many scalars travel between host and device.
-pub(crate) const SHARED_SCALARS: usize = 128;
+pub(crate) const SHARED_SCALARS: usize = 160;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Scalars(pub [f64; SHARED_SCALARS]);
@@ -21,8 +22,12 @@ pub(crate) struct Scalars(pub [f64; SHARED_SCALARS]);
 pub(crate) struct Traits {
     /// The rounding unit of the working precision.
     pub epsilon: f64,
-    /// Whether it keeps the caller's own values, and so offers the true residual.
-    pub has_exact_matrix: bool,
+    /// Whether it offers [`Op::TrueResidual`](super::op::Op::TrueResidual).
+    pub has_true_residual: bool,
+    /// The most entries in a working vector.
+    pub longest_vector: usize,
+    /// Whether it waits as long for a small operation as for a large one.
+    pub is_parallel: bool,
     /// How many batches of work to keep queued, so that it never waits for the host.
     pub batches_ahead: usize,
     /// A batch should outlast its own submission, yet let an application draw between two. This is
@@ -41,6 +46,13 @@ pub(crate) enum Input<'a> {
     Matrix {
         to: Matrix,
         values: &'a Values<'a>,
+        scale: f64,
+    },
+    /// What rounding to `f32` took from the values of some rows.
+    Remainders {
+        to: Matrix,
+        values: &'a Values<'a>,
+        rows: Range<usize>,
         scale: f64,
     },
     Wells {
@@ -71,14 +83,22 @@ pub(crate) trait Device: MaybeSend {
 
     /// A vector of zeros.
     fn vector(&mut self, length: usize, width: Width) -> DeviceResult<Vector>;
-    /// Products take the unknown `pressure` in difference form. An operator also serves the true residual.
-    fn matrix(&mut self, pattern: &Arc<Pattern>, pressure: Option<usize>, is_operator: bool) -> DeviceResult<Matrix>;
+    fn constant(&mut self, values: &[f32]) -> DeviceResult<Vector>;
+    fn basis(&mut self, length: usize, count: usize) -> DeviceResult<Basis>;
+    /// Products take the unknown `pressure` in difference form. Remainders serve the true residual alone.
+    fn matrix(&mut self, pattern: &Arc<Pattern>, pressure: Option<usize>, has_remainders: bool)
+    -> DeviceResult<Matrix>;
     fn factors(&mut self, plan: &Arc<FactorPlan>) -> DeviceResult<Factors>;
-    fn multigrid(&mut self, hierarchy: &Arc<Hierarchy>, cycle: &Cycle) -> DeviceResult<Multigrid>;
+    /// From its rows, in one or more parts.
+    fn map(&mut self, parts: Vec<Sparse>) -> DeviceResult<Map>;
+    /// Each row of `pattern` has its sum first.
+    fn stencil(&mut self, pattern: Sparse) -> DeviceResult<Stencil>;
 
     fn compile(&mut self, program: Program) -> DeviceResult<Compiled>;
-    fn run(&mut self, program: Compiled) -> DeviceResult<()>;
+    fn run(&mut self, program: Compiled) -> Task<'_, ()>;
     /// Starts the queued work.
+    fn start(&mut self) {}
+    /// Likewise, and notes when it ends.
     fn stamp(&mut self) -> Stamp;
 
     fn write<'a>(&'a mut self, input: Input<'a>) -> Task<'a, ()>;

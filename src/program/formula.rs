@@ -3,7 +3,7 @@
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 /// How many scalars a device holds.
-pub(crate) const SCALARS: usize = 1152;
+pub(crate) const SCALARS: usize = 1280;
 
 /// One of the device's scalars, which have its highest precision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,11 +12,13 @@ pub(crate) struct Scalar(pub usize);
 impl Scalar {
     /// Never written.
     pub const ZERO: Self = Self(0);
-    /// While it is not zero, guarded programs do nothing. Only the host sets it back.
+    /// Why formulas have stopped the iteration, or zero. Only the host sets it back.
     pub const STOP: Self = Self(1);
+    /// The host sets it to one, and a stop sets it to zero.
+    pub const RUNNING: Self = Self(2);
     /// Takes a result that nobody wants.
-    pub const DISCARDED: Self = Self(2);
-    pub(super) const RESERVED: usize = 3;
+    pub const DISCARDED: Self = Self(3);
+    pub(super) const RESERVED: usize = 4;
 }
 
 /// Consecutive scalars.
@@ -85,7 +87,7 @@ pub(crate) enum Statement {
     Set(Scalar, Expr),
     SetElement(Element, Expr),
     When(Condition, Formulas),
-    /// Counts from zero up to, and without, `end`.
+    /// Counts from zero up to, and without, `end`. The counter has a value only inside the body.
     Repeat {
         counter: Scalar,
         end: Expr,

@@ -48,6 +48,10 @@ fn first_fusion(ops: &[Op]) -> Option<(usize, Op)> {
             let dots = if dots.w == r { Dots { w: v, ..dots } } else { dots };
             (4, Op::Advance { save, a, z, v, r, dots })
         }
+        // The end of CPR.
+        [Op::Sweep { factors, r, z }, Op::AddPressure { unknown, p, z: same }, ..] if same == z => {
+            (2, Op::SweepAndAdd { factors, r, unknown, p, z })
+        }
         _ => return None,
     })
 }

@@ -21,7 +21,7 @@ impl Linked {
         let (mut pieces, mut ops, is_shared) = (Vec::new(), Vec::new(), communicator.ranks() > 1);
         let mut cut = |ops: &mut Vec<Op>, exchange: Option<Piece>| {
             let ops = std::mem::take(ops);
-            pieces.push(Piece::Device(device.compile(Program { ops, is_guarded: program.is_guarded })?));
+            pieces.push(Piece::Device(device.compile(Program { ops, guard: program.guard })?));
             pieces.extend(exchange);
             DeviceResult::Ok(())
         };
@@ -43,7 +43,7 @@ impl Linked {
     pub async fn run(&self, device: &mut dyn Device, communicator: &dyn Communicator) -> DeviceResult<()> {
         for piece in &self.0 {
             match piece {
-                Piece::Device(program) => device.run(*program)?,
+                Piece::Device(program) => device.run(*program).await?,
                 Piece::Halo(vector) => {
                     let mut values = Vec::new();
                     device.read(*vector, &mut |_, numbers| values = numbers.widened()).await?;
@@ -74,7 +74,9 @@ fn ghosts_read_by(op: &Op) -> Option<Vector> {
 fn sums_left_by(op: &Op) -> Vec<Scalar> {
     match *op {
         Op::Dots { dots, .. } | Op::Product { dots: Some(dots), .. } | Op::Advance { dots, .. } => dots.into.to_vec(),
-        Op::TrueResidual { squares, .. } => (0..squares.length).map(|index| squares.scalar(index)).collect(),
+        Op::TrueResidual { squares: sums, .. } | Op::BasisDots { into: sums, .. } => {
+            (0..sums.length).map(|index| sums.scalar(index)).collect()
+        }
         _ => Vec::new(),
     }
 }

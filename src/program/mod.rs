@@ -11,5 +11,7 @@ mod workspace;
 pub(crate) use device::{Compiled, Device, Input, Reader, SHARED_SCALARS, Scalars, Ticket, Traits};
 pub(crate) use formula::{Array, Binary, Condition, Element, Expr, Formulas, SCALARS, Scalar, Statement, Unary};
 pub(crate) use linked::Linked;
-pub(crate) use op::{Axpby, Coefficient, CopyIf, Dots, Factors, Matrix, Multigrid, Op, Pivots, Program, Vector, Width};
+pub(crate) use op::{
+    Axpby, Basis, Coefficient, CopyIf, Dots, Factors, Map, Matrix, Op, Pivots, Program, Stencil, Vector, Width,
+};
 pub(crate) use workspace::Workspace;

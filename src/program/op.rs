@@ -25,8 +25,32 @@ pub(crate) struct Matrix(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Factors(pub usize);
 
+/// A scalar sparse matrix whose values never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Multigrid(pub usize);
+pub(crate) struct Map(pub usize);
+
+/// The pattern of a scalar matrix in difference form, whose values lie in a vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Stencil(pub usize);
+
+/// Working vectors that lie side by side, so that one pass can take them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Basis {
+    pub first: usize,
+    pub count: usize,
+}
+
+impl Basis {
+    pub fn at(self, index: usize) -> Vector {
+        assert!(index < self.count);
+        Vector { index: self.first + index, width: Width::Working }
+    }
+
+    /// The first `count` of them.
+    pub fn take(self, count: usize) -> Self {
+        Self { count: count.min(self.count), ..self }
+    }
+}
 
 /// The factor on a vector. It is rounded to that vector's precision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,14 +118,15 @@ pub(crate) enum Op {
         y: Vector,
         dots: Option<Dots>,
     },
-    /// r = b − A x from the caller's own values, with the sums of `verdict::Squares` times `scale`².
-    /// Only for a device that keeps those values.
+    /// r = b − A x in `f64`, with the sums of `verdict::Squares` times the first scale's square. The second
+    /// scale takes A back to the caller's units.
     TrueResidual {
         a: Matrix,
+        with_remainders: bool,
         x: Vector,
         b: Vector,
         r: Vector,
-        scale: Scalar,
+        scales: [Scalar; 2],
         squares: Array,
     },
     Factorise {
@@ -116,39 +141,93 @@ pub(crate) enum Op {
         z: Vector,
     },
 
-    /// y = (A − Σ CᵀD⁻¹B) `unit`, which is one for each pressure and zero elsewhere.
-    RowSums {
-        a: Matrix,
-        unit: Vector,
+    /// vᵢ·y₀ and vᵢ·y₁ for each vᵢ in turn.
+    BasisDots {
+        basis: Basis,
+        y: [Vector; 2],
+        into: Array,
+    },
+    /// y = Σ cᵢ vᵢ + b y. A vector whose coefficient is zero is not read.
+    Combine {
+        basis: Basis,
+        coefficients: Array,
+        b: Coefficient,
         y: Vector,
     },
-    /// Finds the weights unless they are given, and from them every level's matrix and smoother.
-    RefreshLevels {
-        levels: Multigrid,
+
+    // On scalar matrices. A device that is parallel also takes several columns x, stored row by row.
+    /// y = M x. With `weights`, x first becomes each cell's weighted sum.
+    Map {
+        map: Map,
+        weights: Option<Vector>,
+        x: Vector,
+        y: Vector,
+    },
+    /// Gets a stencil ready for Jacobi sweeps with new values.
+    Prepare {
+        stencil: Stencil,
+        values: Vector,
+        damping: f32,
+    },
+    /// y = x + `damping` D⁻¹ (b − A x). D is the diagonal, or half the row's magnitude where that is
+    /// more, which keeps the sweep from diverging.
+    Jacobi {
+        stencil: Stencil,
+        values: Vector,
+        damping: f32,
+        b: Vector,
+        x: Vector,
+        y: Vector,
+    },
+    /// Of at most `DENSE_ROWS` rows. An unknown whose pivot vanishes is held at zero.
+    Invert {
+        stencil: Stencil,
+        values: Vector,
+        inverse: Vector,
+    },
+    /// y = M x, with a square M stored row by row.
+    DenseProduct {
+        matrix: Vector,
+        x: Vector,
+        y: Vector,
+    },
+
+    // On the pressure of a matrix. `p` and `ones` have one entry for each cell.
+    /// Finds the weights unless they are given, and copies each block's pressure column to `columns`, in
+    /// difference form. `values` gets their weighted sums with the wells lumped on the diagonal, and
+    /// then for each cell what the wells have added.
+    PressureSystem {
         a: Matrix,
-        row_sums: Vector,
+        ones: Vector,
         weights: Vector,
         are_given: bool,
+        columns: Vector,
+        values: Vector,
     },
-    /// Runs the cycle on the weighted residual. The pressure correction p stays in `levels`.
-    Cycle {
-        levels: Multigrid,
-        weights: Vector,
-        r: Vector,
-    },
-    /// out = r − A p.
+    /// out = r − (A − Σ CᵀD⁻¹B) p.
     PressureResidual {
-        levels: Multigrid,
+        a: Matrix,
+        columns: Vector,
+        p: Vector,
         r: Vector,
         out: Vector,
     },
     /// z = z + p.
     AddPressure {
-        levels: Multigrid,
+        unknown: usize,
+        p: Vector,
         z: Vector,
     },
 
     // These come only from `fusion.rs`.
+    /// z = M⁻¹ r + p.
+    SweepAndAdd {
+        factors: Factors,
+        r: Vector,
+        unknown: usize,
+        p: Vector,
+        z: Vector,
+    },
     /// y = (y + a u) b + v.
     AxpbyTwice {
         y: Vector,
@@ -171,9 +250,8 @@ pub(crate) enum Op {
 #[derive(Clone, Debug)]
 pub(crate) struct Program {
     pub ops: Vec<Op>,
-    /// It does nothing from the moment that [`Scalar::STOP`] is set. So the host may queue more of an
-    /// iteration than it will need.
-    pub is_guarded: bool,
+    /// It does nothing while this is not zero. So the host may queue work before it knows that it is needed.
+    pub guard: Scalar,
 }
 
 impl Program {
@@ -219,6 +297,11 @@ impl Program {
     pub fn dot(&mut self, into: Scalar, w: Vector, y: Vector) {
         let into = if w == y { [Scalar::DISCARDED, into] } else { [into, Scalar::DISCARDED] };
         self.push(Op::Dots { y, dots: Dots { w, into } });
+    }
+
+    /// y = M x.
+    pub fn map(&mut self, y: Vector, map: Map, x: Vector) {
+        self.push(Op::Map { map, weights: None, x, y });
     }
 
     /// y = (A − Σ CᵀD⁻¹B) x.

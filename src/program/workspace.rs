@@ -2,7 +2,7 @@
 
 use super::device::Device;
 use super::formula::{Array, SCALARS, Scalar};
-use super::op::{Vector, Width};
+use super::op::{Basis, Vector, Width};
 use crate::model::DeviceResult;
 
 pub(crate) struct Workspace {
@@ -23,6 +23,10 @@ impl Workspace {
 
     pub fn wide_vector(&mut self) -> DeviceResult<Vector> {
         self.device.vector(self.unknowns, Width::Wide)
+    }
+
+    pub fn basis(&mut self, count: usize) -> DeviceResult<Basis> {
+        self.device.basis(self.unknowns, count)
     }
 
     pub fn array(&mut self, length: usize) -> Array {

@@ -13,21 +13,20 @@ impl Isa for V3 {
     type F64 = __m256d;
 
     #[inline(always)]
-    fn compress(self, lanes: &[f64; 4], out: &mut [f64; 4]) -> u32 {
+    fn compress(self, lanes: [f32; 8], out: &mut [f32; 8]) -> u32 {
         let Self { avx, avx2, .. } = self;
-        let kept = avx._mm256_movemask_pd(avx._mm256_cmp_pd::<_CMP_NEQ_UQ>(cast(*lanes), avx._mm256_setzero_pd()));
-        *out = cast(avx2._mm256_permutevar8x32_ps(cast(*lanes), cast(TO_THE_FRONT[kept as usize % 16])));
+        let kept = avx._mm256_movemask_ps(avx._mm256_cmp_ps::<_CMP_NEQ_UQ>(cast(lanes), avx._mm256_setzero_ps()));
+        *out = cast(avx2._mm256_permutevar8x32_ps(cast(lanes), cast(TO_THE_FRONT[kept as usize % 256])));
         kept as u32
     }
 }
 
-/// For each set of lanes, the permutation of half-lanes that brings them to the front.
-static TO_THE_FRONT: [[u32; 8]; 16] = {
-    let (mut table, mut at) = ([[0; 8]; 16], 0);
-    while at < 16 * 4 {
-        let (kept, lane) = (at / 4, at as u32 % 4);
-        let place = 2 * (kept as u32 & ((1 << lane) - 1)).count_ones() as usize;
-        (table[kept][place], table[kept][place + 1]) = (2 * lane, 2 * lane + 1);
+/// For each set of lanes, the permutation that brings them to the front.
+static TO_THE_FRONT: [[u32; 8]; 256] = {
+    let (mut table, mut at) = ([[0; 8]; 256], 0);
+    while at < 256 * 8 {
+        let (kept, lane) = (at / 8, at as u32 % 8);
+        table[kept][(kept as u32 & ((1 << lane) - 1)).count_ones() as usize] = lane;
         at += 1;
     }
     table

@@ -12,10 +12,10 @@ impl Isa for Portable {
     type F64 = [f64; 4];
 
     #[inline(always)]
-    fn compress(self, lanes: &[f64; 4], out: &mut [f64; 4]) -> u32 {
+    fn compress(self, lanes: [f32; 8], out: &mut [f32; 8]) -> u32 {
         let (mut kept, mut count) = (0, 0);
         for (lane, &value) in lanes.iter().enumerate() {
-            out[count % 4] = value;
+            out[count % 8] = value;
             kept |= u32::from(value != 0.0) << lane;
             count += usize::from(value != 0.0);
         }

@@ -27,7 +27,7 @@ pub(crate) trait Isa: Copy {
     type F64: Quad<f64, Self>;
 
     /// Moves the lanes that are not zero to the front of `out`, and returns a bit for each of them.
-    fn compress(self, lanes: &[f64; 4], out: &mut [f64; 4]) -> u32;
+    fn compress(self, lanes: [f32; 8], out: &mut [f32; 8]) -> u32;
 }
 
 /// `f32` or `f64`.

@@ -79,7 +79,8 @@ fn an_allocation_that_fails_ends_in_the_fallback_or_an_error(_: &Gpu) {
 fn a_repeated_step_allocates_no_buffer(gpu: &Gpu) {
     let (matrix, b) = Reservoir::new([5, 4, 3], 2, 5).unwrap().system(0);
     let mut solver = Solver::with_gpu(gpu, Options { backend: BackendKind::Gpu, ..Options::default() }).unwrap();
-    let [first, repeated] = [(); 2].map(|()| {
+    // The second step is the first that knows how many applications to queue.
+    let [first, _, repeated] = [(); 3].map(|()| {
         ALLOCATIONS_LEFT.set(Some(usize::MAX));
         solver.solve(matrix.view().unwrap(), &b, &mut b.clone()).unwrap();
         usize::MAX - ALLOCATIONS_LEFT.take().unwrap()

@@ -41,7 +41,18 @@ pub fn with_reservoir<R>(cells: [usize; 3], size: usize, test: impl FnOnce(&Step
 
 pub fn recipe(precision: Precision, wide_vectors: bool, size: usize) -> Recipe {
     let (method, preconditioner, ordering) = (Method::Bicgstab, Preconditioner::None, Ordering::None);
-    Recipe { method, preconditioner, ordering, precision, wide_vectors, sweeps: 2, pressure: Some(1.min(size - 1)) }
+    Recipe {
+        method,
+        preconditioner,
+        ordering,
+        precision,
+        wide_vectors,
+        restart: 9,
+        has_aggregates: false,
+        keeps_remainders: true,
+        sweeps: 2,
+        pressure: Some(1.min(size - 1)),
+    }
 }
 
 pub fn read(device: &mut dyn Device, vector: Vector) -> Vec<f64> {

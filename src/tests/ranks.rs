@@ -10,7 +10,7 @@ use crate::comm::{Communicator, Solo};
 use crate::device::cpu;
 use crate::matrix::OwnedMatrix;
 use crate::model::{DeviceResult, Method, Precision, PressureUse};
-use crate::program::{Input, Linked, Program, Workspace};
+use crate::program::{Input, Linked, Program, Scalar, Workspace};
 
 const OWNED: usize = 12;
 
@@ -60,15 +60,15 @@ fn iterate(method: Method, owned: usize, rhs: &[f64], communicator: &dyn Communi
     }
     with_step(&matrix, &[], rhs, |step| {
         let workspace = &mut Workspace::new(cpu::device(Precision::Double, true, step.workers), rhs.len());
-        let a = workspace.device.matrix(step.matrix.pattern, None, true).unwrap();
-        let (convergence, krylov) = (&Convergence::new(workspace), krylov_method(method, workspace).unwrap());
+        let a = workspace.device.matrix(step.matrix.pattern, None, false).unwrap();
+        let (convergence, krylov) = (&Convergence::new(workspace), krylov_method(method, 9, workspace).unwrap());
         let (x, r, preconditioner) =
             (workspace.wide_vector().unwrap(), workspace.vector().unwrap(), &Preconditioning::none(a));
         let equation =
             Equation { a, x, r, convergence, preconditioner, pressure_use: PressureUse::Skipped, row_weights: None };
         let scalars =
             convergence.first_scalars(Limits { target_norm: 0.0, epsilon: 0.0, least: 0, most: 99, patience: 99 });
-        let (device, mut program) = (&mut *workspace.device, Program { ops: Vec::new(), is_guarded: true });
+        let (device, mut program) = (&mut *workspace.device, Program { ops: Vec::new(), guard: Scalar::STOP });
         for input in [
             Input::Matrix { to: a, values: step.matrix, scale: 1.0 },
             Input::Vector { to: r, values: rhs, scale: 1.0 },
@@ -77,7 +77,7 @@ fn iterate(method: Method, owned: usize, rhs: &[f64], communicator: &dyn Communi
             block_on(device.write(input)).unwrap();
         }
         (0..6).for_each(|index| krylov.application(&mut program, &equation, index));
-        krylov.form_iterate(&mut program, &equation, 6);
+        krylov.form_iterate(&mut program, &equation);
         block_on(Linked::new(program, device, communicator).unwrap().run(device, communicator)).unwrap();
         read(device, x)[..owned].to_vec()
     })

@@ -12,7 +12,7 @@ use crate::matrix::Step;
 use crate::model::{Method, Ordering, Precision, Preconditioner, PressureUse, Recipe};
 use crate::plan::TileShape;
 use crate::program::{
-    Axpby, Coefficient, CopyIf, Device, Input, Linked, Matrix, Op, Program, Scalars, Vector, Workspace,
+    Axpby, Coefficient, CopyIf, Device, Input, Linked, Matrix, Op, Program, Scalar, Scalars, Vector, Workspace,
 };
 
 /// A device with a matrix, and what has been found on it.
@@ -28,7 +28,7 @@ struct Bench {
 impl Bench {
     fn new(device: Box<dyn Device>, fuses: bool, recipe: Recipe, step: &Step) -> Self {
         let mut workspace = Workspace::new(device, step.rhs.len());
-        let (a, scale) = (workspace.device.matrix(step.matrix.pattern, recipe.pressure, true).unwrap(), 4.0);
+        let (a, scale) = (workspace.device.matrix(step.matrix.pattern, recipe.pressure, false).unwrap(), 4.0);
         block_on(workspace.device.write(Input::Matrix { to: a, values: step.matrix, scale })).unwrap();
         block_on(workspace.device.write(Input::Wells { to: a, wells: step.wells, scale })).unwrap();
         Self { workspace, a, fuses, random: fastrand::Rng::with_seed(1), results: Vec::new() }
@@ -45,14 +45,14 @@ impl Bench {
         vector
     }
 
-    fn run(&mut self, is_guarded: bool, record: impl FnOnce(&mut Program)) -> Scalars {
-        let (mut program, device) = (Program { ops: Vec::new(), is_guarded }, &mut *self.workspace.device);
+    fn run(&mut self, guard: Scalar, record: impl FnOnce(&mut Program)) -> Scalars {
+        let (mut program, device) = (Program { ops: Vec::new(), guard }, &mut *self.workspace.device);
         record(&mut program);
         if self.fuses {
             block_on(Linked::new(program, device, &Solo).unwrap().run(device, &Solo)).unwrap();
         } else {
             let compiled = device.compile(program).unwrap();
-            device.run(compiled).unwrap();
+            block_on(device.run(compiled)).unwrap();
         }
         let ticket = block_on(device.request_scalars()).unwrap();
         block_on(device.scalars(ticket)).unwrap()
@@ -66,7 +66,7 @@ impl Bench {
         let ([u, v, w, y], [x, saved]) =
             ([false; 4].map(|wide| self.random_vector(wide)), [true; 2].map(|wide| self.random_vector(wide)));
         let (matrix, [a, b, flag, first, second]) = (self.a, self.workspace.scalars());
-        self.run(false, |program| {
+        self.run(Scalar::ZERO, |program| {
             [(a, 0.25), (b, -1.5), (flag, 1.0)].into_iter().for_each(|(at, value)| program.scalars().set(at, value))
         });
         let both_dots = |program: &mut Program| {
@@ -100,7 +100,7 @@ impl Bench {
             }),
         ];
         for (name, record) in cases {
-            let scalars = self.run(false, record);
+            let scalars = self.run(Scalar::ZERO, record);
             self.results.push((format!("the sums after {name}"), vec![scalars[first], scalars[second]]));
             [y, x, saved].into_iter().for_each(|vector| self.note(name, vector));
         }
@@ -109,23 +109,16 @@ impl Bench {
     fn preconditioner(&mut self, recipe: Recipe, step: &Step) -> Preconditioning {
         let plans = Plans::new(&recipe, step, TileShape { rows: 100, levels: 8, is_parallel: true }).unwrap();
         let preconditioner = Preconditioning::new(&mut self.workspace, &recipe, plans, self.a, self.a).unwrap();
-        if let Some(stage) = &preconditioner.pressure_stage {
-            let is_pressure = |row| Some(row % step.matrix.pattern.block_size) == recipe.pressure;
-            self.write(
-                stage.unit_pressure,
-                &(0..step.rhs.len()).map(|row| is_pressure(row).into()).collect::<Vec<_>>(),
-            );
-        }
-        self.run(false, |program| preconditioner.set_up(program, PressureUse::AsPlanned, false));
+        self.run(Scalar::ZERO, |program| preconditioner.set_up(program, PressureUse::AsPlanned, false));
         preconditioner
     }
 
     fn preconditioners(&mut self, recipe: Recipe, step: &Step, choices: &[(Preconditioner, Ordering)]) {
         let ([u, r, z], a) = ([false; 3].map(|wide| self.random_vector(wide)), self.a);
-        self.run(false, |program| program.product(r, a, u));
+        self.run(Scalar::ZERO, |program| program.product(r, a, u));
         for &(preconditioner, ordering) in choices {
             let built = self.preconditioner(Recipe { preconditioner, ordering, ..recipe }, step);
-            self.run(false, |program| built.apply(program, PressureUse::AsPlanned, z, r));
+            self.run(Scalar::ZERO, |program| built.apply(program, PressureUse::AsPlanned, z, r));
             self.note(&format!("{preconditioner} in {ordering}"), z);
         }
     }
@@ -133,20 +126,21 @@ impl Bench {
     /// Five applications, with two more queued after the method has stopped.
     fn method(&mut self, method: Method, recipe: Recipe, step: &Step) {
         let (convergence, a) = (&Convergence::new(&mut self.workspace), self.a);
-        let krylov = krylov_method(method, &mut self.workspace).unwrap();
+        let krylov = krylov_method(method, recipe.restart, &mut self.workspace).unwrap();
         let (x, r) = (self.random_vector(true), self.random_vector(false));
         let preconditioner = &self.preconditioner(Recipe { preconditioner: Preconditioner::Dilu, ..recipe }, step);
         let equation =
             Equation { a, x, r, convergence, preconditioner, pressure_use: PressureUse::Skipped, row_weights: None };
         let limits = Limits { target_norm: 0.0, epsilon: 0.0, least: 0, most: 5, patience: 9 };
         block_on(self.workspace.device.write(Input::Scalars(&convergence.first_scalars(limits)))).unwrap();
-        let scalars = self.run(true, |program| (0..7).for_each(|index| krylov.application(program, &equation, index)));
+        let scalars =
+            self.run(Scalar::STOP, |program| (0..7).for_each(|index| krylov.application(program, &equation, index)));
         assert_eq!(scalars[convergence.applications], 5.0, "{method}");
         self.results.push((
             format!("the norms in {method}"),
             (1..=5).map(|count| convergence.norm_after(&scalars, count)).collect(),
         ));
-        self.run(false, |program| krylov.form_iterate(program, &equation, 5));
+        self.run(Scalar::ZERO, |program| krylov.form_iterate(program, &equation));
         self.note(&format!("the iterate in {method}"), x);
     }
 }

@@ -10,6 +10,11 @@ use super::squares::{Bounded, Reductions};
 const MISLEADING_RATIO: f64 = 100.0;
 /// or above this.
 const MISLEADING_REDUCTION: f64 = 0.1;
+/// A true residual from the matrix in `f32` is certain to 6e-8 to 8e-7 of b, on six systems from Flow
+/// and a generated one. Down to this tolerance that nearly always settles the verdict.
+const TIGHTEST_IN_F32: f64 = 1e-4;
+/// The solutions of sound systems have less: those from Flow up to 6e-11.
+const SOUND_NOISE: f64 = 1e-8;
 
 pub(crate) struct Criterion {
     /// The absolute tolerance enters as the reduction that it stands for.
@@ -38,6 +43,17 @@ impl Criterion {
     pub fn can_judge(&self, reductions: Reductions<Bounded>) -> bool {
         let is_clear = |Bounded { value, error }, limit: f64| error <= value / 2.0 && error < (value - limit).abs();
         is_clear(reductions.plain, self.tolerance) && is_clear(reductions.equilibrated, self.equilibrated_limit())
+    }
+
+    /// Whether an iterate with this much rounding `noise` is so large that no correction can meet the tolerance.
+    /// A nearly singular preconditioner makes such iterates.
+    pub fn is_blown_up(&self, noise: f64) -> bool {
+        noise > self.tolerance.max(SOUND_NOISE)
+    }
+
+    /// Whether a device should have what rounding to `f32` took from the matrix.
+    pub fn needs_remainders(&self) -> bool {
+        self.tolerance < TIGHTEST_IN_F32 && !self.is_strict
     }
 
     fn equilibrated_limit(&self) -> f64 {

@@ -36,6 +36,8 @@ pub(crate) struct Verifier<'a> {
     /// Who has the residual of the iterate that was verified last.
     holder: Holder,
     row_weights: Option<Vec<f64>>,
+    /// How far rounding in `f64` may move the plain reduction of the iterate that was verified last.
+    pub noise: f64,
 }
 
 impl<'a> Verifier<'a> {
@@ -46,7 +48,7 @@ impl<'a> Verifier<'a> {
         }
         let scales = Scales { plain: unit_scale(rhs_norm), equilibrated: unit_scale(rhs_norm) };
         let system = TrueResidual { matrix, wells, rhs, scales, workers };
-        Self { criterion, system, rhs_norm, buffer, holder: Holder::Rhs, row_weights: None }
+        Self { criterion, system, rhs_norm, buffer, holder: Holder::Rhs, row_weights: None, noise: 0.0 }
     }
 
     pub fn verify_zero(&mut self) -> Reductions {
@@ -97,10 +99,15 @@ impl<'a> Verifier<'a> {
         let unperforated = on_device.unwrap_or_else(|| system.unperforated(Arithmetic::F64, x, out));
         let squares = unperforated.plus(system.perforated(Arithmetic::F64, x, out));
         let reductions = squares.reductions(scaled_rhs_norm);
-        if !squares.is_in_range() {
+        self.noise = reductions.plain.error;
+        let is_clear = squares.is_in_range() && self.criterion.can_judge(reductions);
+        if !is_clear && on_device.is_some() {
+            // The device's values may have been rounded, and the caller's are not.
+            return self.reductions(x, None);
+        } else if !squares.is_in_range() {
             let equilibrated = system.equilibration().into_iter().zip(system.rhs).map(|(weight, b)| weight * b.abs());
             system.scales.equilibrated = unit_scale(equilibrated.fold(0.0, f64::max));
-        } else if self.criterion.can_judge(reductions) {
+        } else if is_clear {
             self.holder = if on_device.is_some() { Holder::Device } else { Holder::Host };
             return reductions.values();
         }

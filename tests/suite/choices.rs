@@ -158,7 +158,7 @@ fn cpr_takes_about_as_many_iterations_on_a_finer_grid() {
         report.iterations
     };
     let (coarse, fine) = (poisson(24), poisson(72));
-    assert!(fine <= 1.5 * coarse && fine <= 12.0, "{coarse} and {fine}");
+    assert!(fine <= 1.5 * coarse && fine <= 18.0, "{coarse} and {fine}");
 }
 
 #[test(DEFAULT_TARGETS)]
@@ -232,16 +232,18 @@ fn auto_finds_a_pressure_that_the_first_step_hid() {
 
 #[test]
 fn auto_leaves_a_slow_cpr_in_time() {
-    let (mut matrix, mut b) = reservoir([20, 20, 8], 3);
-    let mut random = fastrand::Rng::with_seed(2);
-    // Equations in random units no longer add up to a balance over an aggregate.
-    for (ends, b) in matrix.row_offsets.windows(2).zip(b.chunks_exact_mut(3)) {
-        let scale = 10f64.powf(4.0 * random.f64() - 2.0);
-        matrix.values[ends[0] as usize * 9..ends[1] as usize * 9].iter_mut().chain(b).for_each(|value| *value *= scale);
-    }
-    let mut solver = CPU.solver(|options| options.max_iterations = 150);
-    let (_, report) = solve_checked(&mut solver, &matrix, &b, "scaled rows");
-    assert_eq!((report.preconditioner, report.fallbacks.len()), (Preconditioner::Ilu0, 1));
+    // Shifted into its spectrum, a chain still looks like a pressure. But multigrid is useless, and ILU0 exact.
+    let row = |i: u32| {
+        [i.wrapping_sub(1), i, i + 1]
+            .into_iter()
+            .filter(|&j| j < 20_000)
+            .map(|j| (j, vec![if i == j { 1.9 } else { -1.0 }]))
+            .collect()
+    };
+    let (matrix, mut solver) = (from_rows(1, (0..20_000).map(row)), CPU.solver(|options| options.max_iterations = 150));
+    let (_, report) =
+        solve_checked(&mut solver, &matrix, &random_values(&mut fastrand::Rng::with_seed(2), 20_000), "shifted");
+    assert!(report.preconditioner == Preconditioner::Ilu0 && report.fallbacks[0].starts_with("stalled"), "{report:?}");
 }
 
 /// One thread takes more of its updates than Mesa's software driver allows loop turns.

@@ -222,5 +222,5 @@ fn a_matrix_that_does_not_coarsen_is_left_to_the_smoother(target: Target) {
     let diagonal = from_rows(1, (0..200_000).map(|i| vec![(i, vec![1.0 + f64::from(i % 7)])]));
     let mut solver = target.solver(|options| options.preconditioner = krylith::Preconditioner::Cpr);
     let (_, report) = solve_checked(&mut solver, &diagonal, &vec![1.0; 200_000], target.name);
-    assert!(report.iterations == 0.5 && report.device_bytes < 100 << 20, "{report}");
+    assert!(report.iterations == 1.0 && report.device_bytes < 100 << 20, "{report}");
 }

@@ -10,7 +10,7 @@ use crate::support::*;
 #[test(DEFAULT_TARGETS)]
 fn a_solve_can_be_polled_once_a_frame_and_dropped_at_any_point(target: Target) {
     let (matrix, b) = reservoir([8, 6, 4], 3);
-    let mut solver = target.solver(|options| options.preconditioner = Preconditioner::Cpr);
+    let mut solver = target.solver(|options| options.preconditioner = Preconditioner::Jacobi);
     let (expected, _) = solve_checked(&mut solver, &matrix, &b, target.name);
     let mut x = b.clone();
     let mut frames_to_finish = |most: usize| {

@@ -77,7 +77,7 @@ fn minimum_iterations_and_the_absolute_tolerance_are_honoured(target: Target) {
     solver.set_options(options).unwrap();
     let report = solver.solve(matrix.view().unwrap(), &b, &mut b.clone()).unwrap();
     assert!((1e-6..=1e-3).contains(&report.reduction), "{report}");
-    assert_eq!(report.history.len() as f64, 2.0 * report.iterations + 1.0);
+    assert_eq!(report.history.len() as f64, report.iterations + 1.0);
     assert!((report.convergence_rate.powf(report.iterations) / report.reduction - 1.0).abs() < 1e-9);
 }
 

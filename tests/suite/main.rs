@@ -14,6 +14,7 @@ mod command;
 mod conformance;
 mod embedding;
 mod interface;
+mod multigrid;
 mod precondition;
 #[cfg(feature = "cli")]
 mod real_systems;

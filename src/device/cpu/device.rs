@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use web_time::Instant;
 
-use super::{formulas, ilu, multigrid, product, vectors};
+use super::{dense, formulas, ilu, pressure, product, sliced, vectors};
 use crate::host::{Stamp, Task, Workers, zeros};
-use crate::matrix::Pattern;
+use crate::matrix::{Pattern, Sparse};
 use crate::model::{DeviceError, DeviceResult, Precision};
-use crate::plan::{Cycle, FactorPlan, Hierarchy, TileShape};
+use crate::plan::{FactorPlan, TileShape};
 use crate::program::{
-    Axpby, Coefficient, Compiled, CopyIf, Device, Dots, Factors, Input, Matrix, Multigrid, Op, Pivots, Program, Reader,
-    SCALARS, SHARED_SCALARS, Scalar, Scalars, Ticket, Traits, Vector, Width,
+    Axpby, Basis, Coefficient, Compiled, CopyIf, Device, Dots, Factors, Input, Map, Matrix, Op, Pivots, Program,
+    Reader, SCALARS, SHARED_SCALARS, Scalar, Scalars, Stencil, Ticket, Traits, Vector, Width,
 };
 use crate::simd::Real;
 
@@ -37,10 +37,13 @@ struct Cpu<S, T> {
     wide: Vec<Vec<f64>>,
     matrices: Vec<product::Matrix<S, T>>,
     factors: Vec<ilu::Factors<S>>,
-    multigrids: Vec<multigrid::Multigrid<T>>,
+    maps: Vec<sliced::Map>,
+    stencils: Vec<sliced::Stencil<T>>,
     programs: Vec<Arc<Program>>,
     /// A sweep's unknowns in the order of elimination.
     swept: Vec<T>,
+    /// Each cell's weighted sum.
+    weighted: Vec<T>,
 }
 
 /// Adds `item`, and returns its index.
@@ -65,9 +68,9 @@ fn keep_sums(scalars: &mut [f64], dots: Dots, parts: Vec<[f64; 2]>) {
 
 impl<S: Real, T: Real> Cpu<S, T> {
     fn new(workers: &Workers) -> Self {
-        let (working, wide, matrices, factors, multigrids, programs, swept) = Default::default();
+        let (working, wide, matrices, factors, maps, stencils, programs, swept, weighted) = Default::default();
         let (workers, scalars) = (workers.clone(), vec![0.0; SCALARS]);
-        Self { workers, scalars, working, wide, matrices, factors, multigrids, programs, swept }
+        Self { workers, scalars, working, wide, matrices, factors, maps, stencils, programs, swept, weighted }
     }
 
     fn shared_scalars(&self) -> Scalars {
@@ -75,7 +78,7 @@ impl<S: Real, T: Real> Cpu<S, T> {
     }
 
     fn execute(&mut self, op: &Op) {
-        let Self { workers, scalars, working, wide, matrices, factors, multigrids, swept, .. } = self;
+        let Self { workers, scalars, working, wide, matrices, factors, maps, stencils, swept, weighted, .. } = self;
         let value = |coefficient| match coefficient {
             Coefficient::Zero => 0.0,
             Coefficient::One => 1.0,
@@ -141,30 +144,77 @@ impl<S: Real, T: Real> Cpu<S, T> {
                 }
             },
             Op::Sweep { factors: own, r, z } => {
-                writing(working, z, |all, z| factors[own.0].apply(&all[r.index], swept, z, workers))
+                writing(working, z, |all, z| factors[own.0].apply(&all[r.index], swept, None, z, workers))
             }
-            Op::RowSums { a, unit, y } => {
-                writing(working, y, |all, y| matrices[a.0].row_sums(&all[unit.index], y, workers))
+            Op::BasisDots { basis, y, into } => {
+                let parts = vectors::basis_dots(
+                    &working[basis.first..][..basis.count],
+                    y.map(|y| &working[y.index][..]),
+                    workers,
+                );
+                (0..into.length).for_each(|at| scalars[into.first + at] = parts.iter().map(|part| part[at]).sum());
             }
-            Op::RefreshLevels { levels, a, row_sums, weights, are_given } => {
-                writing(working, weights, |all, weights| {
-                    multigrids[levels.0].refresh(&matrices[a.0], &all[row_sums.index], weights, are_given, workers);
-                })
+            Op::Combine { basis, coefficients, b, y } => {
+                let (b, coefficients) = ((b != Coefficient::Zero).then(|| value(b)), &scalars[coefficients.first..]);
+                let basis = basis.first..basis.first + basis.count;
+                match y.width {
+                    Width::Working => {
+                        writing(working, y, |all, y| vectors::combine(&all[basis], coefficients, b, y, workers))
+                    }
+                    Width::Wide => vectors::combine(&working[basis], coefficients, b, &mut wide[y.index], workers),
+                }
             }
-            Op::Cycle { levels, weights, r } => {
-                multigrids[levels.0].cycle(&working[weights.index], &working[r.index], workers)
+            Op::Map { map, weights, x, y } => writing(working, y, |all, y| {
+                let Some(weights) = weights else { return maps[map.0].apply(&all[x.index], y, workers) };
+                weighted.resize(maps[map.0].columns, T::ZERO);
+                pressure::weigh(&all[weights.index], &all[x.index], weighted, workers);
+                maps[map.0].apply(weighted, y, workers)
+            }),
+            Op::SweepAndAdd { factors: own, r, unknown, p, z } => writing(working, z, |all, z| {
+                factors[own.0].apply(&all[r.index], swept, Some((unknown, &all[p.index])), z, workers)
+            }),
+            Op::Prepare { stencil, values, damping } => {
+                stencils[stencil.0].prepare(&working[values.index], damping, workers)
             }
-            Op::PressureResidual { levels, r, out } => {
-                writing(working, out, |all, out| multigrids[levels.0].residual(&all[r.index], out, workers))
+            Op::Jacobi { stencil, b, x, y, .. } => {
+                writing(working, y, |all, y| stencils[stencil.0].jacobi(&all[b.index], &all[x.index], y, workers))
             }
-            Op::AddPressure { levels, z } => multigrids[levels.0].add_pressure(&mut working[z.index], workers),
+            Op::Invert { stencil, values, inverse } => {
+                let pattern = stencils[stencil.0].pattern.as_ref().expect("only a small level is inverted");
+                writing(working, inverse, |all, inverse| dense::invert(pattern, &all[values.index], inverse))
+            }
+            Op::DenseProduct { matrix, x, y } => {
+                writing(working, y, |all, y| dense::product(&all[matrix.index], &all[x.index], y))
+            }
+            Op::PressureSystem { a, weights, are_given, columns, values, .. } => {
+                let results = working.get_disjoint_mut([weights, columns, values].map(|vector| vector.index));
+                pressure::system(
+                    &mut matrices[a.0],
+                    are_given,
+                    results.expect("they are three vectors").map(Vec::as_mut_slice),
+                    workers,
+                )
+            }
+            Op::PressureResidual { a, columns, p, r, out } => writing(working, out, |all, out| {
+                pressure::residual(&matrices[a.0], [columns, p, r].map(|vector| &all[vector.index][..]), out, workers)
+            }),
+            Op::AddPressure { unknown, p, z } => {
+                writing(working, z, |all, z| pressure::add(unknown, &all[p.index], z, workers))
+            }
         }
     }
 }
 
 impl<S: Real, T: Real> Device for Cpu<S, T> {
     fn traits(&self) -> Traits {
-        Traits { epsilon: T::EPSILON, has_exact_matrix: false, batches_ahead: 1, values_in_a_batch: 0 }
+        Traits {
+            epsilon: T::EPSILON,
+            has_true_residual: false,
+            is_parallel: false,
+            longest_vector: usize::MAX,
+            batches_ahead: 1,
+            values_in_a_batch: 0,
+        }
     }
 
     fn bytes(&self) -> u64 {
@@ -179,6 +229,16 @@ impl<S: Real, T: Real> Device for Cpu<S, T> {
         Ok(Vector { index, width })
     }
 
+    fn constant(&mut self, values: &[f32]) -> DeviceResult<Vector> {
+        let index = added(&mut self.working, values.iter().map(|&value| T::of(value.into())).collect());
+        Ok(Vector { index, width: Width::Working })
+    }
+
+    fn basis(&mut self, length: usize, count: usize) -> DeviceResult<Basis> {
+        self.working.extend((0..count).map(|_| zeros(length)));
+        Ok(Basis { first: self.working.len() - count, count })
+    }
+
     fn matrix(&mut self, pattern: &Arc<Pattern>, pressure: Option<usize>, _: bool) -> DeviceResult<Matrix> {
         Ok(Matrix(added(&mut self.matrices, product::Matrix::new(pattern, pressure))))
     }
@@ -187,26 +247,30 @@ impl<S: Real, T: Real> Device for Cpu<S, T> {
         Ok(Factors(added(&mut self.factors, ilu::Factors::new(plan))))
     }
 
-    fn multigrid(&mut self, hierarchy: &Arc<Hierarchy>, cycle: &Cycle) -> DeviceResult<Multigrid> {
-        Ok(Multigrid(added(&mut self.multigrids, multigrid::Multigrid::new(hierarchy, cycle, &self.workers))))
+    fn map(&mut self, parts: Vec<Sparse>) -> DeviceResult<Map> {
+        Ok(Map(added(&mut self.maps, sliced::Map::new(parts, &self.workers))))
+    }
+
+    fn stencil(&mut self, pattern: Sparse) -> DeviceResult<Stencil> {
+        Ok(Stencil(added(&mut self.stencils, sliced::Stencil::new(pattern, &self.workers))))
     }
 
     fn compile(&mut self, program: Program) -> DeviceResult<Compiled> {
         if program.ops.iter().any(|op| matches!(op, Op::TrueResidual { .. })) {
-            return Err(DeviceError::Unsupported("the CPU keeps no copy of the caller's values".into()));
+            return Err(DeviceError::Unsupported("the host takes the true residual from the caller's values".into()));
         }
         Ok(Compiled(added(&mut self.programs, Arc::new(program))))
     }
 
-    fn run(&mut self, program: Compiled) -> DeviceResult<()> {
+    fn run(&mut self, program: Compiled) -> Task<'_, ()> {
         let program = Arc::clone(&self.programs[program.0]);
         for op in &program.ops {
-            if program.is_guarded && self.scalars[Scalar::STOP.0] != 0.0 {
+            if self.scalars[program.guard.0] != 0.0 {
                 break;
             }
             self.execute(op);
         }
-        Ok(())
+        Box::pin(ready(Ok(())))
     }
 
     fn stamp(&mut self) -> Stamp {
@@ -224,7 +288,7 @@ impl<S: Real, T: Real> Device for Cpu<S, T> {
             Input::Matrix { to, values, scale } => self.matrices[to.0].load(values, scale, workers),
             Input::Wells { to, wells, scale } => self.matrices[to.0].load_wells(wells, scale),
             // Only the true residual reads them.
-            Input::PerforatedRows { .. } => {}
+            Input::Remainders { .. } | Input::PerforatedRows { .. } => {}
         }
         Box::pin(ready(Ok(())))
     }

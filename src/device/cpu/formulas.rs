@@ -18,7 +18,7 @@ pub(super) fn run(formulas: &Formulas, scalars: &mut [f64]) -> ControlFlow<()> {
                 }
             }
             Statement::Stop(reason) => {
-                scalars[Scalar::STOP.0] = f64::from(*reason);
+                (scalars[Scalar::STOP.0], scalars[Scalar::RUNNING.0]) = (f64::from(*reason), 0.0);
                 return ControlFlow::Break(());
             }
         }

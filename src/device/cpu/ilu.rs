@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::product::Matrix;
-use crate::host::{VECTOR_JOB, Workers, take_front, zeros};
+use crate::host::{VECTOR_JOB, Workers, pieces, take_front, zeros};
 use crate::matrix::block::{
     Block, Column, add_product, blocks, blocks_mut, cells, cells_mut, invert, load_block, multiply, padded, store_block,
 };
@@ -58,7 +58,15 @@ impl<S: Real> Factors<S> {
         factorise_tiles(&self.plan.tiles, &a.values, a.pattern.block_size, pivots, &mut self.values, workers);
     }
 
-    pub(super) fn apply<T: Real>(&self, r: &[T], swept: &mut Vec<T>, z: &mut [T], workers: &Workers) {
+    /// `plus` is an unknown, and what to add to it in each cell.
+    pub(super) fn apply<T: Real>(
+        &self,
+        r: &[T],
+        swept: &mut Vec<T>,
+        plus: Option<(usize, &[T])>,
+        z: &mut [T],
+        workers: &Workers,
+    ) {
         let (plan, size, width) = (&*self.plan, self.plan.block_size, padded(self.plan.block_size));
         swept.resize(plan.cells.len() * width, T::ZERO);
         let forward = plan.stages.iter().map(|stage| (stage, true));
@@ -105,10 +113,13 @@ impl<S: Real> Factors<S> {
                 })
             });
         }
-        workers.map(z.chunks_mut(VECTOR_JOB / size * size).zip(plan.position.chunks(VECTOR_JOB / size)), |(z, positions)| {
+        workers.map(z.chunks_mut(VECTOR_JOB / size * size).zip(pieces(0..plan.cells.len(), VECTOR_JOB / size)), |(z, rows)| {
             for_block_size!(size, B => {
-                let swept = cells::<T, { padded(B) }>(swept);
-                cells_mut::<T, B>(z).iter_mut().zip(positions).for_each(|(z, &at)| z.copy_from_slice(&swept[at as usize][..B]));
+                let (swept, z) = (cells::<T, { padded(B) }>(swept), cells_mut::<T, B>(z));
+                z.iter_mut().zip(&plan.position[rows.clone()]).for_each(|(z, &at)| z.copy_from_slice(&swept[at as usize][..B]));
+                if let Some((unknown, p)) = plus {
+                    z.iter_mut().zip(&p[rows]).for_each(|(z, &p)| z[unknown] += p);
+                }
             })
         });
     }

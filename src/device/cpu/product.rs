@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::host::{VECTOR_JOB, Workers, take_front, zeros};
+use crate::host::{Workers, take_front, zeros};
 use crate::matrix::block::{Column, blocks, cells, cells_mut};
 use crate::matrix::rounding::Rounding;
 use crate::matrix::wells::WellSet;
@@ -14,16 +14,16 @@ pub(crate) struct Matrix<S, T> {
     pub(super) pattern: Arc<Pattern>,
     /// Each block column by column.
     pub(super) values: Vec<S>,
-    pressure: Option<usize>,
+    pub(super) pressure: Option<usize>,
     /// Or their remainders, where `T` is `f64`.
-    row_sums: Vec<S>,
-    wells: Option<(Arc<WellSet>, f64)>,
+    pub(super) row_sums: Vec<S>,
+    pub(super) wells: Option<(Arc<WellSet>, f64)>,
     /// Σ CᵀD⁻¹B x. It is zero but for the wells' cells.
-    well_terms: Vec<T>,
+    pub(super) well_terms: Vec<T>,
 }
 
 impl<S: Real, T: Real> Matrix<S, T> {
-    const IS_WIDE: bool = size_of::<T>() == size_of::<f64>();
+    pub(super) const IS_WIDE: bool = size_of::<T>() == size_of::<f64>();
 
     pub(super) fn new(pattern: &Arc<Pattern>, pressure: Option<usize>) -> Self {
         Self {
@@ -37,8 +37,7 @@ impl<S: Real, T: Real> Matrix<S, T> {
     }
 
     pub(super) fn load(&mut self, values: &Values, scale: f64, workers: &Workers) {
-        let rounding =
-            Rounding { scale, pressure: self.pressure.unwrap_or(0), transpose: true, remainders: Self::IS_WIDE };
+        let rounding = Rounding { scale, pressure: self.pressure.unwrap_or(0), remainders: Self::IS_WIDE };
         let (pattern, mut out, mut sums) = (&self.pattern, &mut self.values[..], &mut self.row_sums[..]);
         let jobs = pattern.jobs().map(|rows| {
             (
@@ -65,13 +64,18 @@ impl<S: Real, T: Real> Matrix<S, T> {
         })
     }
 
-    /// Returns each job's w·y and y·y.
-    pub(super) fn product(&mut self, x: &[T], y: &mut [T], w: &[T], workers: &Workers) -> Vec<[f64; 2]> {
+    /// `x` takes a cell and one of its unknowns.
+    pub(super) fn find_well_terms(&mut self, x: impl Fn(usize, usize) -> f64 + Sync, workers: &Workers) {
         self.clear_well_terms();
         if let Some((wells, scale)) = &self.wells {
             wells.add_product(*scale, x, &mut self.well_terms, workers);
         }
+    }
+
+    /// Returns each job's w·y and y·y.
+    pub(super) fn product(&mut self, x: &[T], y: &mut [T], w: &[T], workers: &Workers) -> Vec<[f64; 2]> {
         let (size, mut rest) = (self.pattern.block_size, y);
+        self.find_well_terms(|cell, unknown| x[cell * size + unknown].wide(), workers);
         workers.map(self.pattern.jobs().map(|rows| (take_front(&mut rest, rows.len() * size), rows)), |(y, rows)| {
             for_block_size!(size, B, isa => {
                 self.multiply::<B, _>(isa, rows.clone(), cells(x), cells_mut(y));
@@ -82,20 +86,6 @@ impl<S: Real, T: Real> Matrix<S, T> {
                 [dot(y, &w[part]), dot(y, y)]
             })
         })
-    }
-
-    /// The product with `unit_pressure`, which the difference form already holds.
-    pub(super) fn row_sums(&mut self, unit_pressure: &[T], y: &mut [T], workers: &Workers) {
-        if Self::IS_WIDE {
-            self.product(unit_pressure, y, unit_pressure, workers);
-            return;
-        }
-        workers.map(y.chunks_mut(VECTOR_JOB).zip(self.row_sums.chunks(VECTOR_JOB)), |(y, sums)| {
-            y.iter_mut().zip(sums).for_each(|(y, sum)| *y = T::of(sum.wide()));
-        });
-        if let Some((wells, scale)) = &self.wells {
-            wells.add_product(-scale, unit_pressure, y, workers);
-        }
     }
 
     #[inline(always)]

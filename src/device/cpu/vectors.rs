@@ -1,6 +1,6 @@
 //! Kernels on vectors alone. Twins of the shaders of the same names.
 
-use crate::host::{VECTOR_JOB, Workers};
+use crate::host::{VECTOR_JOB, Workers, pieces};
 use crate::simd::{Real, dot, vectorised};
 
 /// Runs `work(start, part)` over the parts of `y`.
@@ -47,6 +47,41 @@ pub(super) fn scale<T: Real>(y: &mut [T], by: &[T], workers: &Workers) {
 /// Each job's w·y and y·y.
 pub(super) fn dots<T: Real>(w: &[T], y: &[T], workers: &Workers) -> Vec<[f64; 2]> {
     workers.map(w.chunks(VECTOR_JOB).zip(y.chunks(VECTOR_JOB)), |(w, y)| vectorised!([dot(w, y), dot(y, y)]))
+}
+
+/// Each job's vᵢ·y₀ and vᵢ·y₁.
+pub(super) fn basis_dots<T: Real>(basis: &[Vec<T>], y: [&[T]; 2], workers: &Workers) -> Vec<Vec<f64>> {
+    workers.map(pieces(0..y[0].len(), VECTOR_JOB), |part| {
+        let mut sums = Vec::with_capacity(2 * basis.len());
+        vectorised!(for v in basis {
+            sums.extend([dot(&v[part.clone()], &y[0][part.clone()]), dot(&v[part.clone()], &y[1][part.clone()])]);
+        });
+        sums
+    })
+}
+
+/// y = Σ cᵢ vᵢ + b y. Without `b`, y is not read.
+pub(super) fn combine<X: Real, Y: Real>(
+    basis: &[Vec<X>],
+    coefficients: &[f64],
+    b: Option<f64>,
+    y: &mut [Y],
+    workers: &Workers,
+) {
+    over_parts(
+        y,
+        workers,
+        #[inline(always)]
+        |start, y| {
+            match b.map(Y::of) {
+                None => y.fill(Y::ZERO),
+                Some(b) => y.iter_mut().for_each(|y| *y = b * *y),
+            }
+            for (v, &c) in basis.iter().zip(coefficients).filter(|&(_, &c)| c != 0.0) {
+                y.iter_mut().zip(&v[start..]).for_each(|(y, v)| *y += Y::of(c) * Y::of(v.wide()));
+            }
+        },
+    );
 }
 
 /// x = x + a z and r = r − a v, after copying x to `saved` if that is given. Returns each job's w·r and r·r.

@@ -1,6 +1,6 @@
 //! What kernels are dispatched with.
 
-use wgpu::Buffer;
+use super::storage::Storage;
 
 use super::engine::{Call, Command, Engine};
 use super::kernels::Arguments;
@@ -12,7 +12,7 @@ use crate::program::Scalar;
 pub(super) const MAX_GROUPS: usize = 4096;
 
 pub(super) struct Vector {
-    pub buffer: Buffer,
+    pub buffer: Storage,
     pub length: usize,
     pub float: Float,
 }
@@ -31,11 +31,11 @@ pub(super) fn spans(length: usize) -> (usize, usize) {
 
 /// The buffers that nearly every kernel takes.
 pub(super) struct Shared {
-    pub scalars: Buffer,
+    pub scalars: Storage,
     /// Where each workgroup leaves its share of a sum.
-    pub sums: Buffer,
+    pub sums: Storage,
     /// Stands in for an input that is not read.
-    pub nothing: Buffer,
+    pub nothing: Storage,
 }
 
 /// The commands of one program, while they are put together.

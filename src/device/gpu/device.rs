@@ -8,17 +8,18 @@ use super::adapter::Gpu;
 use super::context::{self, Context, Shared};
 use super::engine::{Command, Engine};
 use super::shader::{Float, GROUP, Types};
+use super::storage::Storage;
 use super::transfer::Readback;
-use super::vectors::PartialSums;
-use super::{factors, matrix, multigrid};
-use crate::host::{Stamp, Task};
-use crate::matrix::{Pattern, Step};
+use super::vectors::{PartialSums, basis_spans};
+use super::{factors, matrix, pressure, scalar_matrices};
+use crate::host::{Stamp, Task, pieces};
+use crate::matrix::{Pattern, Sparse, Step};
 use crate::model::{DeviceError, DeviceResult, GpuClass, Precision, Recipe};
-use crate::plan::{Cycle, FactorPlan, Hierarchy, TileShape};
+use crate::plan::{FactorPlan, TileShape};
 use crate::program::Coefficient::{One, Plus, Zero};
 use crate::program::{
-    Axpby, Compiled, CopyIf, Device, Factors, Input, Matrix, Multigrid, Op, Pivots, Program, Reader, SCALARS,
-    SHARED_SCALARS, Scalar, Scalars, Ticket, Traits, Vector, Width,
+    Axpby, Basis, Compiled, CopyIf, Device, Factors, Formulas, Input, Map, Matrix, Op, Pivots, Program, Reader,
+    SCALARS, SHARED_SCALARS, Scalars, Stencil, Ticket, Traits, Vector, Width,
 };
 
 pub(crate) const TILES: TileShape = TileShape { rows: GROUP, levels: 32, is_parallel: true };
@@ -44,7 +45,8 @@ struct Held {
     vectors: Vec<context::Vector>,
     matrices: Vec<matrix::Matrix>,
     factors: Vec<factors::Factors>,
-    multigrids: Vec<multigrid::Multigrid>,
+    maps: Vec<scalar_matrices::Map>,
+    stencils: Vec<scalar_matrices::Stencil>,
 }
 
 pub(crate) fn device(gpu: &Gpu, recipe: &Recipe, step: &Step) -> DeviceResult<Box<dyn Device>> {
@@ -59,13 +61,18 @@ pub(crate) fn device(gpu: &Gpu, recipe: &Recipe, step: &Step) -> DeviceResult<Bo
         return Err(DeviceError::Unsupported(cause));
     }
     let (pattern, scalar_bytes) = (step.matrix.pattern, SHARED_SCALARS * wide.bytes());
-    let chunks =
-        [step.matrix].into_iter().chain(step.preconditioner_matrix).map(|values| matrix::chunk_bytes(values.pattern));
+    let chunks = [step.matrix]
+        .into_iter()
+        .chain(step.preconditioner_matrix)
+        .map(|values| matrix::chunk_bytes(values.pattern, stored));
     let mut engine = Engine::new(gpu, step.workers, chunks.fold(0, usize::max).min(gpu.binding_bytes()));
     Ok(Box::new(GpuDevice {
         shared: Shared {
             scalars: engine.buffer("the scalars", SCALARS * wide.bytes())?,
-            sums: engine.buffer("the sums", matrix::most_sums(pattern) * wide.bytes())?,
+            sums: engine.buffer(
+                "the sums",
+                matrix::most_sums(pattern).max(SHARED_SCALARS * basis_spans(pattern.unknowns()).1) * wide.bytes(),
+            )?,
             nothing: engine.buffer("nothing", 0)?,
         },
         types: Types { stored, real: if recipe.wide_vectors { wide } else { stored }, wide },
@@ -81,7 +88,8 @@ pub(crate) fn device(gpu: &Gpu, recipe: &Recipe, step: &Step) -> DeviceResult<Bo
 impl Held {
     /// Returns the sums that the operation leaves to be finished.
     fn lower(&self, op: &Op, context: &mut Context) -> Option<PartialSums> {
-        let Self { vectors, matrices, factors, multigrids } = self;
+        let Self { vectors, matrices, factors, maps, stencils } = self;
+        let all = |basis: Basis| &vectors[basis.first..][..basis.count];
         let vector = |handle: Vector| &vectors[handle.index];
         match *op {
             Op::Formulas(ref formulas) => context.formulas(formulas, None),
@@ -105,8 +113,8 @@ impl Held {
                 let groups = matrices[a.0].multiply(context, [x, y, dots.map_or(x, |dots| dots.w)].map(vector));
                 return dots.map(|dots| PartialSums { groups, pairs: 1, into: dots.into });
             }
-            Op::TrueResidual { a, x, b, r, scale, squares } => {
-                let groups = matrices[a.0].true_residual(context, [x, b, r].map(vector), scale);
+            Op::TrueResidual { a, with_remainders, x, b, r, scales, squares } => {
+                let groups = matrices[a.0].true_residual(context, with_remainders, [x, b, r].map(vector), scales);
                 return Some(PartialSums {
                     groups,
                     pairs: squares.length / 2,
@@ -121,14 +129,29 @@ impl Held {
                 };
                 factors[own.0].factorise(context, &matrices[a.0], pivots);
             }
-            Op::Sweep { factors: own, r, z } => factors[own.0].apply(context, vector(r), vector(z)),
-            Op::RowSums { a, unit, y } => _ = matrices[a.0].multiply(context, [unit, y, unit].map(vector)),
-            Op::RefreshLevels { levels, a, row_sums, weights, are_given } => {
-                multigrids[levels.0].refresh(context, &matrices[a.0], vector(row_sums), vector(weights), are_given);
+            Op::Sweep { factors: own, r, z } => factors[own.0].apply(context, vector(r), None, vector(z)),
+            Op::SweepAndAdd { factors: own, r, unknown, p, z } => {
+                factors[own.0].apply(context, vector(r), Some((unknown, vector(p))), vector(z))
             }
-            Op::Cycle { levels, weights, r } => multigrids[levels.0].cycle(context, vector(weights), vector(r)),
-            Op::PressureResidual { levels, r, out } => multigrids[levels.0].residual(context, vector(r), vector(out)),
-            Op::AddPressure { levels, z } => multigrids[levels.0].add_pressure(context, vector(z)),
+            Op::BasisDots { basis, y, into } => return Some(context.basis_dots(all(basis), y.map(vector), into)),
+            Op::Combine { basis, coefficients, b, y } => context.combine(all(basis), coefficients, b, vector(y)),
+            Op::Map { map, weights, x, y } => maps[map.0].apply(context, weights.map(vector), vector(x), vector(y)),
+            // A sweep finds the diagonal as it goes.
+            Op::Prepare { .. } => {}
+            Op::Jacobi { stencil, values, damping, b, x, y } => {
+                stencils[stencil.0].jacobi(context, damping, [values, b, x, y].map(vector))
+            }
+            Op::Invert { stencil, values, inverse } => {
+                stencils[stencil.0].invert(context, vector(values), vector(inverse))
+            }
+            Op::DenseProduct { matrix, x, y } => scalar_matrices::dense_product(context, [matrix, x, y].map(vector)),
+            Op::PressureSystem { a, ones, weights, are_given, columns, values } => {
+                pressure::system(context, &matrices[a.0], are_given, [ones, weights, columns, values].map(vector))
+            }
+            Op::PressureResidual { a, columns, p, r, out } => {
+                pressure::residual(context, &matrices[a.0], [columns, p, r, out].map(vector))
+            }
+            Op::AddPressure { unknown, p, z } => pressure::add(context, unknown, vector(p), vector(z)),
         }
         None
     }
@@ -139,14 +162,13 @@ impl GpuDevice {
         let Self { engine, shared, types, held, programs, .. } = self;
         let (program, commands) = &mut programs[index];
         let commands = commands.get_or_insert_with(|| {
-            let stop = if program.is_guarded { Scalar::STOP } else { Scalar::ZERO };
-            let mut context = Context { engine, shared, types: *types, stop, commands: Vec::new() };
+            let mut context = Context { engine, shared, types: *types, stop: program.guard, commands: Vec::new() };
             let mut ops = program.ops.iter().peekable();
             while let Some(op) = ops.next() {
                 let Some(sums) = held.lower(op, &mut context) else { continue };
-                match ops.next_if(|next| sums.pairs == 1 && matches!(next, Op::Formulas(_))) {
+                match ops.next_if(|next| matches!(next, Op::Formulas(_))) {
                     Some(Op::Formulas(formulas)) => context.formulas(formulas, Some(sums)),
-                    _ => context.finish_sums(sums),
+                    _ => context.formulas(&Formulas::default(), Some(sums)),
                 }
             }
             context.commands
@@ -168,8 +190,10 @@ impl Device for GpuDevice {
     fn traits(&self) -> Traits {
         let has_own_memory = matches!(self.engine.gpu.facts.class, GpuClass::DataCentre | GpuClass::Discrete);
         Traits {
-            epsilon: if self.types.real == Float::F32 { f32::EPSILON.into() } else { f64::EPSILON },
-            has_exact_matrix: self.types.wide == Float::F64,
+            epsilon: self.types.real.epsilon().into(),
+            is_parallel: true,
+            longest_vector: self.engine.gpu.binding_bytes() / self.types.real.bytes(),
+            has_true_residual: self.types.wide == Float::F64,
             batches_ahead: BATCHES_AHEAD,
             values_in_a_batch: if has_own_memory { 60_000_000 } else { 6_000_000 },
         }
@@ -189,9 +213,41 @@ impl Device for GpuDevice {
         Ok(Vector { index: self.held.vectors.len() - 1, width })
     }
 
-    fn matrix(&mut self, pattern: &Arc<Pattern>, pressure: Option<usize>, is_operator: bool) -> DeviceResult<Matrix> {
-        let keeps_exact = is_operator && self.types.stored != self.types.wide;
-        self.held.matrices.push(matrix::Matrix::new(&mut self.engine, self.types, pattern, pressure, keeps_exact)?);
+    fn constant(&mut self, values: &[f32]) -> DeviceResult<Vector> {
+        let (float, length) = (self.types.real, values.len());
+        let widened: Vec<f64> = values.iter().filter(|_| float == Float::F64).map(|&value| value.into()).collect();
+        let words: &[u32] =
+            if float == Float::F64 { bytemuck::cast_slice(&widened) } else { bytemuck::cast_slice(values) };
+        self.held.vectors.push(context::Vector {
+            buffer: self.engine.buffer_of("a vector", words.to_vec())?,
+            length,
+            float,
+        });
+        Ok(Vector { index: self.held.vectors.len() - 1, width: Width::Working })
+    }
+
+    fn basis(&mut self, length: usize, count: usize) -> DeviceResult<Basis> {
+        let (float, first) = (self.types.real, self.held.vectors.len());
+        let size = (length * float.bytes()).next_multiple_of(Storage::ALIGNMENT);
+        for run in pieces(0..count, (self.engine.gpu.binding_bytes() / size).max(1)) {
+            let whole = self.engine.buffer("a vector", run.len() * size)?;
+            let vector = |index| context::Vector {
+                buffer: Storage { offset: index * size, size, ..whole.clone() },
+                length,
+                float,
+            };
+            self.held.vectors.extend((0..run.len()).map(vector));
+        }
+        Ok(Basis { first, count })
+    }
+
+    fn matrix(
+        &mut self,
+        pattern: &Arc<Pattern>,
+        pressure: Option<usize>,
+        has_remainders: bool,
+    ) -> DeviceResult<Matrix> {
+        self.held.matrices.push(matrix::Matrix::new(&mut self.engine, self.types, pattern, pressure, has_remainders)?);
         Ok(Matrix(self.held.matrices.len() - 1))
     }
 
@@ -200,9 +256,14 @@ impl Device for GpuDevice {
         Ok(Factors(self.held.factors.len() - 1))
     }
 
-    fn multigrid(&mut self, hierarchy: &Arc<Hierarchy>, cycle: &Cycle) -> DeviceResult<Multigrid> {
-        self.held.multigrids.push(multigrid::Multigrid::new(&mut self.engine, self.types, hierarchy, cycle)?);
-        Ok(Multigrid(self.held.multigrids.len() - 1))
+    fn map(&mut self, parts: Vec<Sparse>) -> DeviceResult<Map> {
+        self.held.maps.push(scalar_matrices::Map::new(&mut self.engine, parts)?);
+        Ok(Map(self.held.maps.len() - 1))
+    }
+
+    fn stencil(&mut self, pattern: Sparse) -> DeviceResult<Stencil> {
+        self.held.stencils.push(scalar_matrices::Stencil::new(&mut self.engine, &pattern)?);
+        Ok(Stencil(self.held.stencils.len() - 1))
     }
 
     fn compile(&mut self, program: Program) -> DeviceResult<Compiled> {
@@ -213,10 +274,17 @@ impl Device for GpuDevice {
         Ok(compiled)
     }
 
-    fn run(&mut self, program: Compiled) -> DeviceResult<()> {
-        let (engine, commands) = self.commands(program);
-        commands.iter().for_each(|command| engine.queue(command.clone()));
-        Ok(())
+    fn run(&mut self, program: Compiled) -> Task<'_, ()> {
+        Box::pin(async move {
+            let (engine, commands) = self.commands(program);
+            engine.fill_new_buffers().await?;
+            commands.iter().for_each(|command| engine.queue(command.clone()));
+            Ok(())
+        })
+    }
+
+    fn start(&mut self) {
+        self.engine.submit();
     }
 
     fn stamp(&mut self) -> Stamp {
@@ -224,6 +292,7 @@ impl Device for GpuDevice {
         // A step that compiles shaders does so side by side, and its phases are not told apart.
         if !self.engine.has_new_bindings() {
             self.engine.submit();
+            self.engine.expect_again();
             let done = Arc::clone(&stamp);
             self.engine.gpu.queue.on_submitted_work_done(move || _ = done.set(Instant::now()));
         }
@@ -233,13 +302,19 @@ impl Device for GpuDevice {
     fn write<'a>(&'a mut self, input: Input<'a>) -> Task<'a, ()> {
         let Self { engine, shared, types, held, programs, .. } = self;
         Box::pin(async move {
+            engine.fill_new_buffers().await?;
             match input {
                 Input::Scalars(scalars) => engine.write_scaled(&shared.scalars, types.wide, &scalars.0, 1.0).await,
                 Input::Vector { to, values, scale } => {
                     let context::Vector { buffer, float, .. } = &held.vectors[to.index];
                     engine.write_scaled(buffer, *float, values, scale).await
                 }
-                Input::Matrix { to, values, scale } => held.matrices[to.0].load(engine, values, scale).await,
+                Input::Matrix { to, values, scale } => {
+                    held.matrices[to.0].load(engine, values, 0..values.pattern.rows(), scale, false).await
+                }
+                Input::Remainders { to, values, rows, scale } => {
+                    held.matrices[to.0].load(engine, values, rows, scale, true).await
+                }
                 Input::Wells { to, wells, scale } => {
                     let reshaped = || programs.iter_mut().for_each(|(_, commands)| *commands = None);
                     held.matrices[to.0].load_wells(engine, wells, scale, reshaped).await
@@ -262,6 +337,7 @@ impl Device for GpuDevice {
 
     fn scalars(&mut self, ticket: Ticket) -> Task<'_, Scalars> {
         Box::pin(async move {
+            self.engine.encode_ahead();
             let view = self.scalar_readbacks[ticket.0 % BATCHES_AHEAD].receive(&mut self.engine).await?;
             Ok(self.decode_scalars(&view))
         })
@@ -272,6 +348,7 @@ impl Device for GpuDevice {
             let (vector, scalar_bytes) = (&self.held.vectors[vector.index], self.scalar_bytes());
             let sources = [(&self.shared.scalars, scalar_bytes), (&vector.buffer, vector.bytes())];
             self.vector_readback.request(&mut self.engine, &sources).await?;
+            self.engine.encode_ahead();
             let view = self.vector_readback.receive(&mut self.engine).await?;
             read(&self.decode_scalars(&view), vector.float.numbers(&view[scalar_bytes..][..vector.bytes()]));
             drop(view);

@@ -12,6 +12,7 @@ use super::kernels::{Arguments, CountSubmission};
 use super::profile::Profile;
 use super::shader::{Float, Shader, Types};
 use super::staging::Staging;
+use super::storage::Storage;
 use crate::host::Workers;
 use crate::model::{DeviceError, DeviceResult, GpuClass};
 
@@ -25,7 +26,7 @@ const MOST_COMMANDS: usize = 512;
 pub(super) struct Call {
     pub shader: Shader,
     params: Vec<u32>,
-    buffers: Vec<Buffer>,
+    buffers: Vec<Storage>,
 }
 
 impl Call {
@@ -41,7 +42,13 @@ pub(super) struct Binding {
     ready: OnceLock<(wgpu::ComputePipeline, wgpu::BindGroup)>,
 }
 
-#[derive(Clone)]
+impl PartialEq for Binding {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+#[derive(Clone, PartialEq)]
 pub(super) enum Command {
     /// `bytes` is the least traffic that it needs, for the profile.
     Dispatch {
@@ -71,7 +78,13 @@ pub(super) struct Engine {
     spin: Duration,
     /// The buffers that last as long as the engine.
     kept: Vec<Buffer>,
+    /// New buffers, with what they are to hold.
+    pub unfilled: Vec<(Storage, Arc<Vec<u32>>)>,
     commands: Vec<Command>,
+    submitted: Vec<Command>,
+    /// Commands that are likely to come again, and those that have been encoded in advance for that.
+    to_encode: Option<Vec<Command>>,
+    encoded: Vec<(Vec<Command>, wgpu::CommandBuffer)>,
     bindings: FxHashMap<Call, Arc<Binding>>,
     new_bindings: Vec<Arc<Binding>>,
 }
@@ -88,14 +101,22 @@ impl Engine {
             spin: Duration::ZERO,
             kept: Vec::new(),
             profile: Profile::default(),
+            unfilled: Vec::new(),
             commands: Vec::new(),
+            submitted: Vec::new(),
+            to_encode: None,
+            encoded: Vec::new(),
             bindings: FxHashMap::default(),
             new_bindings: Vec::new(),
         };
         engine.staging =
             Staging::new(|| engine.allocate(chunk_bytes, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC, true));
         let counter = engine.allocate(4, BufferUsages::STORAGE | BufferUsages::COPY_SRC, false);
-        let count = engine.dispatch(Call::new(Types::all(Float::F32), CountSubmission { submissions: &counter }), 1, 4);
+        let count = engine.dispatch(
+            Call::new(Types::all(Float::F32), CountSubmission { submissions: &Storage::whole(counter.clone()) }),
+            1,
+            4,
+        );
         engine.counter = Some((counter, count));
         engine.allow_spinning();
         engine
@@ -128,44 +149,43 @@ impl Engine {
     }
 
     /// A buffer of zeros.
-    pub fn buffer(&mut self, what: &str, bytes: usize) -> DeviceResult<Buffer> {
+    pub fn buffer(&mut self, what: &str, bytes: usize) -> DeviceResult<Storage> {
         let limit = self.gpu.binding_bytes();
         if bytes > limit {
             return Err(DeviceError::Unsupported(format!(
                 "{what} needs {bytes} bytes in one buffer, and the limit is {limit}"
             )));
         }
-        Ok(self.allocate(bytes, BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST, false))
+        Ok(Storage::whole(self.allocate(
+            bytes,
+            BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST,
+            false,
+        )))
     }
 
-    /// A buffer that holds `parts`, one after another.
-    pub fn buffer_of<P: AsRef<[u32]>>(&mut self, what: &str, parts: &[P]) -> DeviceResult<Buffer> {
-        let bytes = parts.iter().map(|part| size_of_val(part.as_ref())).sum();
-        let buffer = self.buffer(what, bytes)?;
-        // Mapping `buffer` itself would make wgpu allocate this one, and lose the device if it cannot.
-        let upload = self.create(bytes, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC, true);
-        self.fill(&upload, parts);
-        self.copy(&upload, 0, &buffer, 0, buffer.size() as usize);
+    /// A buffer that holds `words` once [`Engine::fill_new_buffers`] has run.
+    pub fn buffer_of(&mut self, what: &str, words: Vec<u32>) -> DeviceResult<Storage> {
+        let buffer = self.buffer(what, size_of_val(&words[..]))?;
+        self.unfilled.push((buffer.clone(), Arc::new(words)));
         Ok(buffer)
     }
 
     /// A buffer that cannot be mapped was not allocated, which the next check of faults reports.
-    fn fill<P: AsRef<[u32]>>(&mut self, buffer: &Buffer, parts: &[P]) {
+    fn uniform(&mut self, words: &[u32]) -> Storage {
+        let buffer = self.create(size_of_val(words), BufferUsages::UNIFORM, true);
         self.faults.catch(&self.gpu.device, || {
             if let Ok(mut view) = buffer.get_mapped_range_mut(..) {
-                parts.iter().map(|part| bytemuck::cast_slice(part.as_ref())).fold(0, |at, bytes: &[u8]| {
-                    view.slice(at..at + bytes.len()).copy_from_slice(bytes);
-                    at + bytes.len()
-                });
+                view.slice(..size_of_val(words)).copy_from_slice(bytemuck::cast_slice(words));
             }
             buffer.unmap();
         });
+        Storage::whole(buffer)
     }
 
     /// Drops the calls that would keep `buffer` alive.
-    pub fn release(&mut self, buffer: &Buffer) {
+    pub fn release(&mut self, buffer: &Storage) {
         self.submit();
-        self.kept.retain(|kept| kept != buffer);
+        self.kept.retain(|kept| *kept != buffer.buffer);
         self.bindings.retain(|call, _| !call.buffers.contains(buffer));
     }
 
@@ -201,12 +221,10 @@ impl Engine {
         let shaders: Vec<_> = bindings.iter().map(|binding| &binding.call.shader).collect();
         let pipelines = self.gpu.pipelines.get(&shaders, &self.workers, &mut self.faults);
         for (Binding { call, ready }, pipeline) in bindings.iter().map(Arc::as_ref).zip(pipelines) {
-            let params = self.create(size_of_val(&call.params[..]), BufferUsages::UNIFORM, true);
-            self.fill(&params, &[&call.params]);
+            let params = self.uniform(&call.params);
             let buffers = [&params].into_iter().chain(&call.buffers).zip(0..);
-            let entries: Vec<_> = buffers
-                .map(|(buffer, binding)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() })
-                .collect();
+            let entries: Vec<_> =
+                buffers.map(|(buffer, binding)| wgpu::BindGroupEntry { binding, resource: buffer.binding() }).collect();
             let (label, layout) = (Some(call.shader.kernel.name), &pipeline.layout);
             let descriptor = wgpu::BindGroupDescriptor { label, layout, entries: &entries };
             let group = self.faults.catch(&self.gpu.device, || self.gpu.device.create_bind_group(&descriptor));
@@ -220,13 +238,13 @@ impl Engine {
 
     /// After the recorded work, copies the first bytes of each of `sources` to `readback`, and the device's
     /// count of submissions to its end. Returns what that count must be.
-    pub fn submit_to(&mut self, readback: Option<&Buffer>, sources: &[(&Buffer, usize)]) -> u32 {
+    pub fn submit_to(&mut self, readback: Option<&Buffer>, sources: &[(&Storage, usize)]) -> u32 {
         let (counter, count) = self.counter.clone().expect("the constructor made it");
         self.commands.push(count);
         self.submissions = self.submissions.wrapping_add(1);
         if let Some(readback) = readback {
             sources.iter().fold(0, |at, &(source, bytes)| {
-                self.copy(source, 0, readback, at, bytes);
+                self.copy(&source.buffer, source.offset, readback, at, bytes);
                 at + bytes
             });
             self.copy(&counter, 0, readback, readback.size() as usize - 4, 4);
@@ -236,44 +254,30 @@ impl Engine {
         if self.has_new_bindings() {
             self.prepare_new_bindings();
         }
-        let Self { gpu, faults, staging, profile, commands, .. } = self;
+        let Self { gpu, faults, staging, profile, commands, encoded, .. } = self;
+        let ready = encoded.iter().position(|(own, _)| own == commands).map(|at| encoded.remove(at).1);
         faults.catch(&gpu.device, || {
-            let mut encoder = gpu.device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
-            let mut timer = profile.timer(gpu, commands.len());
-            let mut pass: Option<wgpu::ComputePass<'static>> = None;
-            let mut bound = None;
-            for command in commands.iter() {
-                if timer.is_some() || !matches!(command, Command::Dispatch { .. }) {
-                    (pass, bound) = (None, None);
-                }
-                match command {
-                    Command::Dispatch { binding, groups, bytes } => {
-                        let (pipeline, group) = binding.ready.get().expect("new bindings were just prepared");
-                        let timestamp_writes = timer.as_mut().map(|timer| timer.time(&binding.call.shader, *bytes));
-                        let descriptor = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
-                        let pass =
-                            pass.get_or_insert_with(|| encoder.begin_compute_pass(&descriptor).forget_lifetime());
-                        if bound.replace(pipeline) != Some(pipeline) {
-                            pass.set_pipeline(pipeline);
-                        }
-                        pass.set_bind_group(0, group, &[]);
-                        pass.dispatch_workgroups(*groups, 1, 1);
-                    }
-                    Command::Copy { from, from_offset, to, to_offset, bytes } => {
-                        encoder.copy_buffer_to_buffer(from, *from_offset, to, *to_offset, *bytes);
-                    }
-                }
-            }
-            drop(pass);
-            if let Some(timer) = timer {
-                profile.collect(gpu, timer, &mut encoder);
-            }
-            staging.submit(|| {
-                gpu.queue.submit([encoder.finish()]);
-            });
+            let finished = ready.unwrap_or_else(|| encode(gpu, profile, commands));
+            staging.submit(|| _ = gpu.queue.submit([finished]));
         });
-        self.commands.clear();
+        self.submitted = std::mem::take(&mut self.commands);
         self.submissions
+    }
+
+    /// The last submission is likely to come again in the next step, while the device is idle.
+    pub fn expect_again(&mut self) {
+        self.to_encode = Some(std::mem::take(&mut self.submitted)).filter(|_| !Profile::is_on());
+    }
+
+    /// Encodes that submission now, while the device is busy. That saves a short step a tenth of its time.
+    pub fn encode_ahead(&mut self) {
+        let Self { gpu, faults, profile, to_encode, encoded, .. } = self;
+        if let Some(commands) = to_encode.take() {
+            // The two staging chunks may take turns, and so may two submissions.
+            encoded.truncate(1);
+            let finished = faults.catch(&gpu.device, || encode(gpu, profile, &commands));
+            encoded.insert(0, (commands, finished));
+        }
     }
 
     pub async fn wait(&mut self, mapping: &Mapping) -> DeviceResult<()> {
@@ -292,4 +296,37 @@ impl Drop for Engine {
     fn drop(&mut self) {
         self.faults.catch(&self.gpu.device, || self.kept.iter().for_each(Buffer::destroy));
     }
+}
+
+fn encode(gpu: &Gpu, profile: &mut Profile, commands: &[Command]) -> wgpu::CommandBuffer {
+    let mut encoder = gpu.device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
+    let mut timer = profile.timer(gpu, commands.len());
+    let mut pass: Option<wgpu::ComputePass<'static>> = None;
+    let mut bound = None;
+    for command in commands {
+        if timer.is_some() || !matches!(command, Command::Dispatch { .. }) {
+            (pass, bound) = (None, None);
+        }
+        match command {
+            Command::Dispatch { binding, groups, bytes } => {
+                let (pipeline, group) = binding.ready.get().expect("new bindings were just prepared");
+                let timestamp_writes = timer.as_mut().map(|timer| timer.time(&binding.call.shader, *bytes));
+                let descriptor = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
+                let pass = pass.get_or_insert_with(|| encoder.begin_compute_pass(&descriptor).forget_lifetime());
+                if bound.replace(pipeline) != Some(pipeline) {
+                    pass.set_pipeline(pipeline);
+                }
+                pass.set_bind_group(0, group, &[]);
+                pass.dispatch_workgroups(*groups, 1, 1);
+            }
+            Command::Copy { from, from_offset, to, to_offset, bytes } => {
+                encoder.copy_buffer_to_buffer(from, *from_offset, to, *to_offset, *bytes);
+            }
+        }
+    }
+    drop(pass);
+    if let Some(timer) = timer {
+        profile.collect(gpu, timer, &mut encoder);
+    }
+    encoder.finish()
 }

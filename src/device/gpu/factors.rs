@@ -2,17 +2,16 @@
 
 use std::ops::Range;
 
-use wgpu::Buffer;
-
 use super::adapter::{Gpu, USUAL_TURNS};
 use super::context::{Context, Vector, spans};
 use super::engine::{Engine, MAX_DISPATCH};
-use super::kernels;
 use super::matrix::Matrix;
 use super::shader::{Float, GROUP, Types};
+use super::storage::Storage;
+use super::{kernels, pressure};
 use crate::host::pieces;
 use crate::model::DeviceResult;
-use crate::plan::{FactorPlan, Tile};
+use crate::plan::{FactorPlan, Fill, Tile};
 
 /// Marks a column in another tile, as in `shaders/ilu_apply.wgsl`.
 const OUTSIDE: u32 = 1 << 31;
@@ -20,6 +19,8 @@ const OUTSIDE: u32 = 1 << 31;
 pub(super) struct Factors {
     block_size: usize,
     is_coupled: bool,
+    /// Only the diagonal blocks change, and those of a tile fit its workgroup's memory.
+    fits_workgroups: bool,
     held: usize,
     pub(super) segments: Vec<Segment>,
     waves: Vec<Wave>,
@@ -31,12 +32,12 @@ pub(super) struct Factors {
 pub(super) struct Segment {
     pub slots: Range<usize>,
     tile_range: Range<usize>,
-    tiles: Buffer,
-    rows: Buffer,
-    columns: Buffer,
-    sources: Buffer,
-    updates: Buffer,
-    pub values: Buffer,
+    tiles: Storage,
+    rows: Storage,
+    columns: Storage,
+    sources: Storage,
+    updates: Storage,
+    pub values: Storage,
 }
 
 /// The tiles of a wavefront that lie in one segment.
@@ -125,15 +126,18 @@ fn sweep_parts(waves: &[Wave], is_coupled: bool, gpu: &Gpu) -> Vec<SweepPart> {
     sweep_parts
 }
 
-/// How many blocks a thread of `ilu_apply` holds in registers: enough for nine rows in ten, but not
-/// so many that fewer workgroups fit the chip.
+/// How many blocks a thread of `ilu_apply` holds in registers. A row with more holds up its level, and
+/// with more registers fewer workgroups fit the chip. So it is enough for nine rows in ten, or for all
+/// where the tiles are too few to fill a large GPU.
 fn held_blocks(plan: &FactorPlan, real: Float) -> usize {
+    const FEW_TILES: usize = 256;
     let most = kernels::most_held(plan.block_size, real);
+    let allowed = if plan.tiles.len() <= FEW_TILES { 0 } else { plan.cells.len() / 10 };
     let longest = |tile: &Tile, row| tile.lower_slots(row).len().max(tile.upper_slots(row).len());
     let longer = |held| {
         plan.tiles.iter().map(move |tile| (0..tile.levels.len()).filter(|&row| longest(tile, row) > held).count())
     };
-    (1..most).find(|&held| longer(held).sum::<usize>() * 10 <= plan.cells.len()).unwrap_or(most)
+    (1..most).find(|&held| longer(held).sum::<usize>() <= allowed).unwrap_or(most)
 }
 
 impl Factors {
@@ -180,6 +184,10 @@ impl Factors {
         Ok(Self {
             block_size: plan.block_size,
             is_coupled: plan.is_coupled(),
+            fits_workgroups: plan.fill == Fill::Diagonal
+                && !plan.is_coupled()
+                && types.stored == Float::F32
+                && plan.block_size <= kernels::LARGEST_SHARED_BLOCK,
             held,
             segments,
             sweep: sweep_parts(&waves, plan.is_coupled(), gpu),
@@ -189,6 +197,12 @@ impl Factors {
 
     /// The `pivots` are these factors themselves, other ones, or none.
     pub(super) fn factorise(&self, context: &mut Context, a: &Matrix, pivots: Option<&Self>) {
+        if let ([matrix], Some(pivots)) = (&a.segments[..], pivots)
+            && self.fits_workgroups
+            && std::ptr::eq(pivots, self)
+        {
+            return self.waves.iter().for_each(|wave| self.factorise_in_workgroups(context, wave, &matrix.values));
+        }
         self.gather(context, a);
         for wave in &self.waves {
             let Some(pivots) = pivots else {
@@ -199,6 +213,25 @@ impl Factors {
                 self.eliminate(context, wave, Some(&pivots.segments[source]), source == wave.segment);
             }
         }
+    }
+
+    fn factorise_in_workgroups(&self, context: &mut Context, wave: &Wave, matrix: &Storage) {
+        let Segment { tiles, rows, columns, updates, sources, values: factors, slots, .. } =
+            &self.segments[wave.segment];
+        let (b, first_tile, first_slot) = (self.block_size, wave.tiles.start, slots.start);
+        let arguments = kernels::DiluFactorise {
+            b,
+            first_tile,
+            first_slot,
+            tiles,
+            rows,
+            columns,
+            updates,
+            sources,
+            values: matrix,
+            factors,
+        };
+        context.dispatch(Types::all(Float::F32), wave.tiles.len(), 2 * wave.bytes, arguments);
     }
 
     fn gather(&self, context: &mut Context, a: &Matrix) {
@@ -243,7 +276,10 @@ impl Factors {
         }
     }
 
-    pub(super) fn apply(&self, context: &mut Context, r: &Vector, z: &Vector) {
+    /// `plus` is an unknown, and what to add to it in each cell.
+    pub(super) fn apply(&self, context: &mut Context, r: &Vector, plus: Option<(usize, &Vector)>, z: &Vector) {
+        // Coupled tiles read each other's z, and must not find p in it.
+        let fused = plus.filter(|_| !self.is_coupled);
         let backward = self.sweep.iter().rev().filter(|_| self.is_coupled).map(|part| (part, false));
         for (part, forward) in self.sweep.iter().map(|part| (part, true)).chain(backward) {
             let segment = &self.segments[part.segment];
@@ -256,6 +292,8 @@ impl Factors {
                 first_tile: part.tiles.start,
                 forward,
                 in_turn,
+                pressure: fused.map_or(self.block_size, |(unknown, _)| unknown),
+                p: fused.map_or(&context.shared.nothing, |(_, p)| &p.buffer),
                 scalars: &context.shared.scalars,
                 tiles: &segment.tiles,
                 rows: &segment.rows,
@@ -266,6 +304,7 @@ impl Factors {
             };
             context.dispatch(context.types, groups, part.bytes, arguments);
         }
+        plus.into_iter().filter(|_| self.is_coupled).for_each(|(unknown, p)| pressure::add(context, unknown, p, z));
     }
 }
 
@@ -316,12 +355,15 @@ impl Segment {
             tile.updates.iter().flat_map(in_segment).collect::<Vec<_>>()
         });
         updates.insert(0, update_offsets);
+        let workers = engine.workers.clone();
+        let joined = |parts: &[Vec<u32>]| workers.concat(&parts.iter().map(Vec::as_slice).collect::<Vec<_>>());
         Ok(Self {
-            tiles: engine.buffer_of(WHAT, &headers)?,
-            rows: engine.buffer_of(WHAT, &rows)?,
-            columns: engine.buffer_of(WHAT, &columns)?,
-            sources: engine.buffer_of(WHAT, &tiles.iter().map(|tile| &tile.sources).collect::<Vec<_>>())?,
-            updates: engine.buffer_of(WHAT, &updates)?,
+            tiles: engine.buffer_of(WHAT, headers.concat())?,
+            rows: engine.buffer_of(WHAT, joined(&rows))?,
+            columns: engine.buffer_of(WHAT, joined(&columns))?,
+            sources: engine
+                .buffer_of(WHAT, workers.concat(&tiles.iter().map(|tile| &tile.sources[..]).collect::<Vec<_>>()))?,
+            updates: engine.buffer_of(WHAT, joined(&updates))?,
             values: engine.buffer(WHAT, slots.len() * plan.block_size.pow(2) * types.stored.bytes())?,
             slots,
             tile_range,

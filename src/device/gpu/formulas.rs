@@ -1,17 +1,39 @@
 //! Writes formulas as the function that `shaders/formulas.wgsl` calls. Twin of `device/cpu/formulas.rs`.
 
-use crate::program::{Binary, Condition, Element, Expr, Formulas, Scalar, Statement, Unary};
+use std::collections::BTreeSet;
+
+use crate::program::{Array, Binary, Condition, Element, Expr, Formulas, Scalar, Statement, Unary};
 
 pub(super) struct Translation {
     pub wgsl: String,
     /// The formulas name no scalar from here on.
     pub extent: usize,
+    /// Those of the loops around this point. They stay in registers, as integers.
+    counters: Vec<Scalar>,
+    arrays: Vec<Array>,
+    held: BTreeSet<usize>,
 }
 
 impl Translation {
+    /// Scalars outside the arrays are kept in registers meanwhile, which halves the time.
     pub fn new(formulas: &Formulas) -> Self {
-        let mut translation = Self { wgsl: String::new(), extent: Scalar::DISCARDED.0 + 1 };
-        translation.wgsl = format!("fn formulas() {}", translation.block(formulas));
+        let mut translation = Self {
+            wgsl: String::new(),
+            extent: Scalar::DISCARDED.0 + 1,
+            counters: Vec::new(),
+            arrays: Vec::new(),
+            held: BTreeSet::new(),
+        };
+        // The first time is only to find the arrays.
+        translation.block(formulas);
+        translation.held.clear();
+        let body = translation.block(formulas);
+        let each = |line: fn(&usize) -> String| translation.held.iter().map(line).collect::<String>();
+        let (declared, loaded) =
+            (each(|at| format!("var<private> s{at}: Wide;\n")), each(|at| format!("s{at} = s[{at}];\n")));
+        let stored = each(|at| format!("s[{at}] = s{at};\n"));
+        translation.wgsl =
+            format!("{declared}fn statements() {body}fn formulas() {{\n{loaded}statements();\n{stored}}}\n");
         translation
     }
 
@@ -25,43 +47,61 @@ impl Translation {
             Statement::SetElement(element, value) => format!("{} = {};\n", self.element(element), self.expr(value)),
             Statement::When(condition, body) => format!("if {} {}", self.condition(condition), self.block(body)),
             Statement::Repeat { counter, end, body } => {
-                let (counter, end, body) = (self.scalar(*counter), self.expr(end), self.block(body));
+                let (turn, end) = (format!("turn{}", counter.0), self.integer(end));
+                self.counters.push(*counter);
+                let body = self.block(body);
+                self.counters.pop();
                 format!(
-                    "for (var turn = 0u; turn < min(u32({end}), SCALARS); turn++) {{\n{counter} = Wide(turn);\n{body}}}\n"
+                    "{{ let end = min({end}, i32(SCALARS));\nfor (var {turn} = 0; {turn} < end; {turn}++) {body}}}\n"
                 )
             }
-            Statement::Stop(reason) => format!("{} = Wide({reason});\nreturn;\n", self.scalar(Scalar::STOP)),
+            Statement::Stop(reason) => {
+                format!(
+                    "{} = Wide({reason});\n{} = Wide(0);\nreturn;\n",
+                    self.scalar(Scalar::STOP),
+                    self.scalar(Scalar::RUNNING)
+                )
+            }
         }
     }
 
     fn scalar(&mut self, Scalar(index): Scalar) -> String {
         self.extent = self.extent.max(index + 1);
-        format!("s[{index}]")
+        if self.arrays.iter().any(|array| (array.first..array.first + array.length).contains(&index)) {
+            return format!("s[{index}]");
+        }
+        self.held.insert(index);
+        format!("s{index}")
     }
 
     fn element(&mut self, Element { array, index }: &Element) -> String {
         self.extent = self.extent.max(array.first + array.length);
-        format!("s[{}u + u32({})]", array.first, self.expr(index))
+        self.arrays.push(*array);
+        format!("s[{} + {}]", array.first, self.integer(index))
+    }
+
+    /// For an index or a count.
+    fn integer(&mut self, expr: &Expr) -> String {
+        match expr {
+            Expr::Number(number) => number.to_string(),
+            Expr::Scalar(counter) if self.counters.contains(counter) => format!("turn{}", counter.0),
+            Expr::Binary(operator @ (Binary::Add | Binary::Subtract | Binary::Multiply), operands) => {
+                binary(*operator, self.integer(&operands[0]), self.integer(&operands[1]))
+            }
+            other => format!("i32({})", self.expr(other)),
+        }
     }
 
     fn expr(&mut self, expr: &Expr) -> String {
         match expr {
             Expr::Number(number) => format!("Wide({number:?})"),
+            Expr::Scalar(counter) if self.counters.contains(counter) => format!("Wide(turn{})", counter.0),
             Expr::Scalar(scalar) => self.scalar(*scalar),
             Expr::Element(element) => self.element(element),
             Expr::Unary(Unary::Negate, operand) => format!("(-{})", self.expr(operand)),
             Expr::Unary(Unary::Abs, operand) => format!("abs({})", self.expr(operand)),
             Expr::Unary(Unary::Sqrt, operand) => format!("sqrt({})", self.expr(operand)),
-            Expr::Binary(operator, operands) => {
-                let (a, b) = (self.expr(&operands[0]), self.expr(&operands[1]));
-                match operator {
-                    Binary::Add => format!("({a} + {b})"),
-                    Binary::Subtract => format!("({a} - {b})"),
-                    Binary::Multiply => format!("({a} * {b})"),
-                    Binary::Divide => format!("({a} / {b})"),
-                    Binary::Max => format!("max({a}, {b})"),
-                }
-            }
+            Expr::Binary(operator, operands) => binary(*operator, self.expr(&operands[0]), self.expr(&operands[1])),
         }
     }
 
@@ -73,5 +113,15 @@ impl Translation {
             Condition::Both(parts) => format!("({} & {})", self.condition(&parts[0]), self.condition(&parts[1])),
             Condition::Either(parts) => format!("({} | {})", self.condition(&parts[0]), self.condition(&parts[1])),
         }
+    }
+}
+
+fn binary(operator: Binary, a: String, b: String) -> String {
+    match operator {
+        Binary::Add => format!("({a} + {b})"),
+        Binary::Subtract => format!("({a} - {b})"),
+        Binary::Multiply => format!("({a} * {b})"),
+        Binary::Divide => format!("({a} / {b})"),
+        Binary::Max => format!("max({a}, {b})"),
     }
 }

@@ -1,7 +1,7 @@
 //! The table of kernels. Each entry makes a struct with the kernel's arguments as named fields, and
 //! lists its variants. A test compares the names and their order with the shader's.
 
-use wgpu::Buffer;
+use super::storage::Storage;
 
 use super::formulas::Translation;
 use super::shader::Float::{F32, F64};
@@ -14,7 +14,7 @@ pub(super) trait Arguments {
 
     fn constants(&self) -> Vec<usize>;
     fn params(&self) -> Vec<u32>;
-    fn buffers(&self) -> Vec<Buffer>;
+    fn buffers(&self) -> Vec<Storage>;
 }
 
 macro_rules! kernels {
@@ -29,8 +29,8 @@ macro_rules! kernels {
             pub(super) struct $name<'a> {
                 $(pub $constant: usize,)*
                 $(pub $param: $type,)*
-                $(pub $read: &'a Buffer,)*
-                $(pub $write: &'a Buffer,)*
+                $(pub $read: &'a Storage,)*
+                $(pub $write: &'a Storage,)*
             }
 
             impl Arguments for $name<'_> {
@@ -58,7 +58,7 @@ macro_rules! kernels {
                     words.concat()
                 }
 
-                fn buffers(&self) -> Vec<Buffer> {
+                fn buffers(&self) -> Vec<Storage> {
                     vec![$(self.$read.clone(),)* $(self.$write.clone(),)*]
                 }
             }
@@ -69,15 +69,9 @@ macro_rules! kernels {
 }
 
 kernels! {
-    Formulas = "formulas" with ["sums", "partial_sums"], ON_SCALARS, single => {
+    Formulas = "formulas" with [], ON_SCALARS, single => {
         constants: [],
-        params: [stop: Scalar, groups: usize, first: Scalar, second: Scalar, extent: usize, exponent_mask: usize],
-        reads: [sums],
-        writes: [scalars],
-    }
-    FinishSums = "finish_sums" with ["scalars", "sums", "partial_sums"], ON_SCALARS, single => {
-        constants: [],
-        params: [stop: Scalar, groups: usize, pairs: usize, first: Scalar, second: Scalar],
+        params: [stop: Scalar, groups: usize, pairs: usize, first: Scalar, second: Scalar, extent: usize, exponent_mask: usize],
         reads: [sums],
         writes: [scalars],
     }
@@ -118,18 +112,24 @@ kernels! {
         reads: [scalars, z, v, w],
         writes: [r, x, saved, sums],
     }
+    BasisDots = "basis_dots" with ["scalars", "span", "sums"], ON_VECTORS, single => {
+        constants: [],
+        params: [stop: Scalar, length: usize, span: usize, count: usize, stride: usize, first_pair: usize, pairs: usize],
+        reads: [scalars, basis, y0, y1],
+        writes: [sums],
+    }
+    Combine = "combine" with ["scalars", "span"], ON_MATRICES, single => {
+        constants: [],
+        params: [stop: Scalar, length: usize, span: usize, count: usize, stride: usize, coefficients: Scalar, b: Coefficient],
+        reads: [scalars],
+        writes: [basis, y],
+    }
 
-    Unpack = "unpack" with [], &[types(F64, F64, F64)], || vec![vec![UNPACKING_GROUPS]] => {
+    Unpack = "unpack" with [], &[types(F32, F32, F32)], || vec![vec![UNPACKING_GROUPS]] => {
         constants: [shares],
         params: [],
-        reads: [words, packed],
+        reads: [words],
         writes: [values],
-    }
-    RoundMatrix = "round_matrix" with [], &[types(F32, F32, F64)], each_block_size => {
-        constants: [b],
-        params: [start: usize, end: usize, row_sums: usize, pressure: usize, groups: usize],
-        reads: [scale, offsets, exact],
-        writes: [rounded],
     }
     BlockProduct = "block_product" with ["scalars", "block", "sums"], ON_MATRICES, row_splits => {
         constants: [b, lanes, unroll, finished],
@@ -140,15 +140,18 @@ kernels! {
         reads: [scalars, structure, values, well_terms, x, w],
         writes: [y, sums],
     }
-    TrueResidual = "true_residual" with ["scalars", "sums"], &[types(F64, F64, F64)], row_splits => {
+    TrueResidual = "true_residual" with ["scalars", "sums"], &[types(F32, F64, F64), types(F64, F64, F64)], row_splits => {
         constants: [b, lanes, unroll, finished],
-        params: [stop: Scalar, scale: Scalar, first_row: usize, rows: usize, first_group: usize, first_sum: usize, has_wells: bool],
+        params: [
+            stop: Scalar, scale: Scalar, unscale: Scalar, first_row: usize, rows: usize, first_group: usize, first_sum: usize,
+            row_sums: usize, remainders: usize, has_wells: bool, pressure: usize, value_error: f32
+        ],
         reads: [scalars, structure, values, perforated, x, rhs],
         writes: [r, sums],
     }
     Wells = "wells" with ["scalars"], ON_VECTORS, each_block_size => {
         constants: [b],
-        params: [stop: Scalar, first_well: usize, first_phase: usize, end_phase: usize, last_phase: usize],
+        params: [stop: Scalar, first_well: usize, first_phase: usize, end_phase: usize, last_phase: usize, only: usize],
         reads: [scalars, words, values, x],
         writes: [t, terms],
     }
@@ -168,49 +171,65 @@ kernels! {
         reads: [tiles, rows, updates, pivots],
         writes: [values],
     }
+    DiluFactorise = "dilu_factorise" with ["block", "tile"], &[types(F32, F32, F32)], || (1..=LARGEST_SHARED_BLOCK).map(|b| vec![b]).collect() => {
+        constants: [b],
+        params: [first_tile: usize, first_slot: usize],
+        reads: [tiles, rows, columns, updates, sources, values],
+        writes: [factors],
+    }
     IluApply = "ilu_apply" with ["scalars", "block", "tile"], ON_MATRICES,
         || for_each_block_size(|b| (1..=most_held(b, F32)).flat_map(|held| [vec![held, 0], vec![held, 1]]).collect()) => {
         constants: [b, held, coupled],
-        params: [stop: Scalar, first_tile: usize, forward: bool, in_turn: usize],
-        reads: [scalars, tiles, rows, columns, values, r],
+        params: [stop: Scalar, first_tile: usize, forward: bool, in_turn: usize, pressure: usize],
+        reads: [scalars, tiles, rows, columns, values, r, p],
         writes: [z],
     }
 
-    CprPressure = "cpr_pressure" with ["block"], ON_MATRICES, || for_each_block_size(|b| (0..b).map(|at| vec![at]).collect()) => {
+    PressureSystem = "pressure_system" with ["block"], &[types(F32, F32, F32), types(F32, F64, F64), types(F64, F64, F64)], || for_each_block_size(|b| (0..b).map(|at| vec![at]).collect()) => {
         constants: [b, pressure],
-        params: [first_row: usize, rows: usize, groups: usize, first_entry: usize, first_value: usize, weights_are_given: bool],
-        reads: [structure, values, row_sums],
-        writes: [all_weights, pressure_columns, pressure_matrix],
+        params: [
+            first_row: usize, rows: usize, groups: usize, first_entry: usize, row_sums: usize, well_shares: usize,
+            has_wells: bool, well_noise: f32, weights_are_given: bool
+        ],
+        reads: [structure, values, well_terms],
+        writes: [all_weights, columns, system],
     }
-    CprResidual = "cpr_residual" with ["scalars"], ON_VECTORS, each_block_size => {
+    PressureResidual = "pressure_residual" with ["scalars", "span"], ON_VECTORS, each_block_size => {
         constants: [b],
-        params: [stop: Scalar, cells: usize, groups: usize, x: usize, diagonal: usize],
-        reads: [scalars, structure, pressure_columns, work, r],
+        params: [stop: Scalar, length: usize, span: usize, first_row: usize, first_entry: usize, has_wells: bool],
+        reads: [scalars, structure, columns, well_terms, p, r],
         writes: [out],
     }
-    CprProlong = "cpr_prolong" with ["scalars"], ON_VECTORS, each_block_size => {
-        constants: [b],
-        params: [stop: Scalar, cells: usize, groups: usize, x: usize, pressure: usize],
-        reads: [scalars, aggregate, work],
+    AddPressure = "add_pressure" with ["scalars", "span"], ON_VECTORS, single => {
+        constants: [],
+        params: [stop: Scalar, length: usize, span: usize, block_size: usize, unknown: usize],
+        reads: [scalars, p],
         writes: [z],
     }
-    MultigridCoarsen = "multigrid_coarsen" with [], ON_VECTORS, single => {
-        constants: [],
-        params: [start: usize, end: usize, groups: usize],
-        reads: [offsets, sources],
-        writes: [values],
+
+    Map = "map" with ["scalars", "rows"], ON_VECTORS, || (0..=MAX_BLOCK_SIZE).map(|b| vec![b]).collect() => {
+        constants: [b],
+        params: [stop: Scalar, rows: usize, columns: usize, lanes: usize, first_group: usize, first_row: usize, first_entry: usize],
+        reads: [scalars, offsets, entries, weights, x],
+        writes: [y],
     }
-    MultigridSmoothers = "multigrid_smoothers" with ["levels"], ON_VECTORS, single => {
+    Jacobi = "jacobi" with ["scalars", "rows"], ON_VECTORS, single => {
         constants: [],
-        params: [at: [usize; 8], groups: usize, dense_rows: usize],
-        reads: [structure],
-        writes: [values],
+        params: [stop: Scalar, rows: usize, columns: usize, lanes: usize, first_group: usize, damping: f32],
+        reads: [scalars, structure, values, b, x],
+        writes: [y],
     }
-    MultigridCycle = "multigrid_cycle" with ["scalars", "levels"], ON_VECTORS, || for_each_block_size(|_| (0..6).map(|kind| vec![kind]).collect()) => {
-        constants: [b, kind],
-        params: [at: [usize; 8], stage: [usize; 12], stop: Scalar],
-        reads: [scalars, probe_stages, structure, values, weights, r],
-        writes: [work],
+    DenseProduct = "dense_product" with ["scalars", "rows"], ON_VECTORS, single => {
+        constants: [],
+        params: [stop: Scalar, rows: usize, columns: usize, lanes: usize, first_group: usize],
+        reads: [scalars, matrix, x],
+        writes: [y],
+    }
+    Invert = "invert" with [], ON_FACTORS, single => {
+        constants: [],
+        params: [rows: usize, epsilon: f32],
+        reads: [structure, values],
+        writes: [inverse],
     }
 }
 
@@ -226,6 +245,8 @@ const ON_FACTORS: &[Types] = ON_SCALARS;
 const CONVERTING: &[Types] =
     &[types(F32, F32, F32), types(F32, F32, F64), types(F32, F64, F64), types(F64, F32, F64), types(F64, F64, F64)];
 
+/// A block of this size in `f32` for each thread fills the workgroup memory that every GPU has.
+pub(super) const LARGEST_SHARED_BLOCK: usize = 4;
 /// Workgroups for each parcel of an upload.
 pub(super) const UNPACKING_GROUPS: usize = 16;
 
@@ -321,9 +342,9 @@ impl Param for Coefficient {
     }
 }
 
-impl<const N: usize> Param for [usize; N] {
+impl Param for f32 {
     fn words(self) -> Vec<u32> {
-        self.map(|word| word as u32).to_vec()
+        vec![self.to_bits()]
     }
 }
 

@@ -3,48 +3,48 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use wgpu::Buffer;
+use super::storage::Storage;
 
 use super::context::{Context, MAX_GROUPS, Shared, Vector};
-use super::engine::{Call, Engine, MAX_DISPATCH};
+use super::engine::{Engine, MAX_DISPATCH};
+use super::kernels;
+use super::packing::{self, Narrowing, Target};
 use super::shader::{Float, GROUP, Types};
 use super::staging::Writer;
 use super::wells::Wells;
-use super::{kernels, packing};
 use crate::host::pieces;
-use crate::matrix::rounding::Rounding;
+use crate::matrix::rounding::row_sums;
 use crate::matrix::wells::WellSet;
 use crate::matrix::{Pattern, Values};
 use crate::model::{DeviceError, DeviceResult};
 use crate::program::Scalar;
-use crate::simd::Real;
 
 /// A few threads walk each row, and a kernel must end long before a display driver resets the GPU.
 const MAX_ROW: usize = 200_000;
 
 /// The size of a staging chunk that suits `pattern`. The threads wait for each other after each
 /// chunk, which costs a tenth of a millisecond.
-pub(super) fn chunk_bytes(pattern: &Pattern) -> usize {
-    let whole = upload_bytes(pattern, pattern.columns.len(), pattern.rows());
+pub(super) fn chunk_bytes(pattern: &Pattern, stored: Float) -> usize {
+    let whole = numbers(pattern, pattern.columns.len(), pattern.rows()) * stored.bytes();
     let chunk = (whole / 10).clamp(25 << 20, 64 << 20).min(whole + (1 << 16));
-    chunk.max(upload_bytes(pattern, longest_row(pattern), 1))
+    chunk.max(numbers(pattern, longest_row(pattern), 1) * stored.bytes())
 }
 
-/// A bound on what some rows take on their way: their blocks, and their sums or their packing.
-fn upload_bytes(pattern: &Pattern, entries: usize, rows: usize) -> usize {
+/// A bound on what some rows take on their way: their blocks, their sums and their packing.
+fn numbers(pattern: &Pattern, entries: usize, rows: usize) -> usize {
     let values = entries * pattern.area();
-    (values + (rows * pattern.block_size).max(values / 30) + 4) * size_of::<f64>()
+    values + values / 15 + rows * pattern.block_size + 16
 }
 
 fn longest_row(pattern: &Pattern) -> usize {
     (0..pattern.rows()).map(|row| pattern.entries(row).len()).max().unwrap_or(0)
 }
 
-/// `rows` in runs whose `upload_bytes` are at most `bytes`. A longer row is a run of its own.
-fn runs_within(pattern: &Pattern, rows: Range<usize>, bytes: usize) -> impl Iterator<Item = Range<usize>> {
+/// `rows` in runs whose `numbers` are at most `most`. A longer row is a run of its own.
+fn runs_within(pattern: &Pattern, rows: Range<usize>, most: usize) -> impl Iterator<Item = Range<usize>> {
     let mut start = rows.start;
     std::iter::from_fn(move || {
-        let fits = |end: usize| upload_bytes(pattern, pattern.entries_of(&(start..end)).len(), end - start) <= bytes;
+        let fits = |end: usize| numbers(pattern, pattern.entries_of(&(start..end)).len(), end - start) <= most;
         // Offsets rise with every row, so each names its row.
         let ends = &pattern.offsets[start + 1..=rows.end];
         let fitting = ends.partition_point(|end| fits(pattern.offsets.partition_point(|offset| offset < end)));
@@ -56,8 +56,8 @@ fn runs_within(pattern: &Pattern, rows: Range<usize>, bytes: usize) -> impl Iter
 
 pub(super) struct Matrix {
     types: Types,
-    /// What the device multiplies the exact values by, as it rounds them.
-    scale: Buffer,
+    /// Where values in `f32` arrive packed.
+    inbox: Option<Storage>,
     pub(super) pattern: Arc<Pattern>,
     pub(super) pressure: Option<usize>,
     pub(super) segments: Vec<Segment>,
@@ -68,17 +68,9 @@ pub(super) struct Segment {
     pub rows: Range<usize>,
     pub entries: Range<usize>,
     /// See `shaders/block_product.wgsl`.
-    pub structure: Buffer,
-    /// The blocks and then the row sums, in the working precision.
-    pub values: Buffer,
-    /// The caller's own values, where the working precision is lower and the device has `f64`.
-    exact: Option<Exact>,
-}
-
-struct Exact {
-    values: Buffer,
-    /// Where they arrive packed. All segments share it.
-    inbox: Buffer,
+    pub structure: Storage,
+    /// The blocks and then the row sums, and after them the remainders of both, if it has those.
+    pub values: Storage,
 }
 
 fn row_split(pattern: &Pattern) -> [usize; 3] {
@@ -96,7 +88,7 @@ impl Matrix {
         types: Types,
         pattern: &Arc<Pattern>,
         pressure: Option<usize>,
-        keeps_exact: bool,
+        has_remainders: bool,
     ) -> DeviceResult<Self> {
         let longest = longest_row(pattern);
         if longest > MAX_ROW {
@@ -104,24 +96,20 @@ impl Matrix {
                 "a row has {longest} blocks, and the limit on a GPU is {MAX_ROW}"
             )));
         }
-        let inbox = keeps_exact.then(|| engine.buffer("an upload", engine.staging.chunk_bytes())).transpose()?;
-        let mut segments = Vec::new();
-        for rows in runs_within(pattern, 0..pattern.rows(), engine.gpu.binding_bytes()) {
+        let inbox = (types.stored == Float::F32)
+            .then(|| engine.buffer("an upload", engine.staging.chunk_bytes()))
+            .transpose()?;
+        let (mut segments, bytes) = (Vec::new(), types.stored.bytes() << u32::from(has_remainders));
+        for rows in runs_within(pattern, 0..pattern.rows(), engine.gpu.binding_bytes() / bytes.max(size_of::<f64>())) {
             let entries = pattern.entries_of(&rows);
             let offsets: Vec<u32> =
                 pattern.offsets[rows.start..=rows.end].iter().map(|offset| offset - entries.start as u32).collect();
             let values = entries.len() * pattern.area();
-            let structure = [&offsets, &vec![0; offsets.len()], &pattern.columns[entries.clone()]];
+            let structure =
+                engine.workers.concat(&[&offsets, &vec![0; offsets.len()], &pattern.columns[entries.clone()]]);
             segments.push(Segment {
-                structure: engine.buffer_of("a row of the matrix", &structure)?,
-                values: engine
-                    .buffer("a row of the matrix", (values + rows.len() * pattern.block_size) * types.stored.bytes())?,
-                exact: match inbox.clone() {
-                    Some(inbox) => {
-                        Some(Exact { values: engine.buffer("a row of the matrix", values * size_of::<f64>())?, inbox })
-                    }
-                    None => None,
-                },
+                structure: engine.buffer_of("a row of the matrix", structure)?,
+                values: engine.buffer("a row of the matrix", (values + rows.len() * pattern.block_size) * bytes)?,
                 rows,
                 entries,
             });
@@ -129,14 +117,7 @@ impl Matrix {
         if segments.len() > MAX_GROUPS {
             return Err(DeviceError::Unsupported(format!("the matrix needs over {MAX_GROUPS} buffers")));
         }
-        Ok(Self {
-            types,
-            scale: engine.buffer("a scale", 8)?,
-            pattern: Arc::clone(pattern),
-            pressure,
-            segments,
-            wells: Wells::default(),
-        })
+        Ok(Self { types, inbox, pattern: Arc::clone(pattern), pressure, segments, wells: Wells::default() })
     }
 
     /// `reshaped` is called if the dispatches for the wells are no longer the same.
@@ -156,28 +137,34 @@ impl Matrix {
         self.wells.load(engine, self.types.real, set, scale).await
     }
 
-    pub(super) async fn load(&self, engine: &mut Engine, values: &Values<'_>, scale: f64) -> DeviceResult<()> {
-        if self.segments.iter().any(|segment| segment.exact.is_some()) {
-            engine.write(&self.scale, 0, &[scale]).await?;
-        }
-        let rounding = Rounding { scale, pressure: self.pressure.unwrap_or(0), transpose: false, remainders: false };
-
-        for segment in &self.segments {
-            for rows in runs_within(&self.pattern, segment.rows.clone(), engine.staging.chunk_bytes()) {
-                match (&segment.exact, self.types.stored) {
-                    (Some(exact), _) => self.round_on_device(engine, segment, exact, rows, values).await?,
-                    (None, Float::F32) => self.round_on_host::<f32>(engine, segment, rows, values, rounding).await?,
-                    (None, Float::F64) => self.round_on_host::<f64>(engine, segment, rows, values, rounding).await?,
+    /// Sends `rows`, or else their `remainders`.
+    pub(super) async fn load(
+        &self,
+        engine: &mut Engine,
+        values: &Values<'_>,
+        rows: Range<usize>,
+        scale: f64,
+        remainders: bool,
+    ) -> DeviceResult<()> {
+        let (pattern, most) = (&*self.pattern, engine.staging.chunk_bytes() / self.types.stored.bytes());
+        let narrowing = Narrowing { scale, pressure: self.pressure.unwrap_or(0), remainders };
+        for segment in
+            self.segments.iter().filter(|segment| segment.rows.start < rows.end && rows.start < segment.rows.end)
+        {
+            for rows in runs_within(pattern, rows.start.max(segment.rows.start)..rows.end.min(segment.rows.end), most) {
+                let first = if remainders { self.remainders(segment) } else { 0 };
+                let target = Target {
+                    buffer: &segment.values,
+                    values: first + pattern.values_of(&(segment.rows.start..rows.start)).len(),
+                    row_sums: first + self.row_sums(segment) + (rows.start - segment.rows.start) * pattern.block_size,
+                };
+                match &self.inbox {
+                    Some(inbox) => packing::upload(engine, inbox, values, rows, narrowing, target).await?,
+                    None => upload_in_f64(engine, values, rows, narrowing, target).await?,
                 }
             }
         }
         Ok(())
-    }
-
-    /// Where the values of `rows` lie in their segment, in bytes.
-    fn bytes_of<T>(&self, segment: &Segment, rows: &Range<usize>) -> Range<usize> {
-        let (first, values) = (segment.entries.start * self.pattern.area(), self.pattern.values_of(rows));
-        (values.start - first) * size_of::<T>()..(values.end - first) * size_of::<T>()
     }
 
     /// Where a segment's row sums start among its values.
@@ -185,71 +172,9 @@ impl Matrix {
         segment.entries.len() * self.pattern.area()
     }
 
-    async fn round_on_device(
-        &self,
-        engine: &mut Engine,
-        segment: &Segment,
-        exact: &Exact,
-        rows: Range<usize>,
-        values: &Values<'_>,
-    ) -> DeviceResult<()> {
-        let (pattern, bytes) = (&*self.pattern, self.bytes_of::<f64>(segment, &rows));
-        packing::upload(engine, &exact.inbox, values, rows.clone(), &exact.values, bytes.start / size_of::<f64>())
-            .await?;
-        let groups = rows.len().div_ceil(GROUP / pattern.block_size).min(MAX_GROUPS);
-        let (start, end) = (rows.start - segment.rows.start, rows.end - segment.rows.start);
-        let arguments = kernels::RoundMatrix {
-            b: pattern.block_size,
-            start,
-            end,
-            row_sums: self.row_sums(segment),
-            pressure: self.pressure.unwrap_or(0),
-            groups,
-            scale: &self.scale,
-            offsets: &segment.structure,
-            exact: &exact.values,
-            rounded: &segment.values,
-        };
-        let call = Call::new(Types { real: self.types.stored, ..self.types }, arguments);
-        let command = engine.dispatch(call, groups, (bytes.len() * 3 / 2).next_multiple_of(1 << 16));
-        engine.queue(command);
-        Ok(())
-    }
-
-    async fn round_on_host<T: Real>(
-        &self,
-        engine: &mut Engine,
-        segment: &Segment,
-        rows: Range<usize>,
-        values: &Values<'_>,
-        rounding: Rounding,
-    ) -> DeviceResult<()> {
-        let (pattern, workers) = (&*self.pattern, engine.workers.clone());
-        let blocks = self.bytes_of::<T>(segment, &rows);
-        let sum_at =
-            |row: usize| (self.row_sums(segment) + (row - segment.rows.start) * pattern.block_size) * size_of::<T>();
-        let targets = [(&segment.values, blocks.clone()), (&segment.values, sum_at(rows.start)..sum_at(rows.end))];
-        let fill = |mut sums: Writer| {
-            let mut blocks = sums.take_front(blocks.len());
-            let jobs = pattern.jobs_in(rows).map(|rows| {
-                let (values, unknowns) = (pattern.values_of(&rows).len(), rows.len() * pattern.block_size);
-                (blocks.take_front(values * size_of::<T>()), sums.take_front(unknowns * size_of::<T>()), rows)
-            });
-            workers.map(jobs, |(mut blocks, mut sums, rows)| {
-                // In pieces that stay in the first-level cache: upload memory is slow to write piecemeal.
-                let (mut rounded, mut row_sums) = (Vec::new(), Vec::new());
-                for rows in pattern.runs(rows, 4096 / pattern.area()) {
-                    rounded.resize(pattern.values_of(&rows).len(), T::ZERO);
-                    row_sums.resize(rows.len() * pattern.block_size, T::ZERO);
-                    values.with_rows(rows.clone(), |values| {
-                        rounding.apply(pattern, rows, values, &mut rounded, &mut row_sums)
-                    });
-                    blocks.write(&rounded);
-                    sums.write(&row_sums);
-                }
-            });
-        };
-        engine.upload(&targets, fill).await
+    /// Likewise its remainders.
+    fn remainders(&self, segment: &Segment) -> usize {
+        self.row_sums(segment) + segment.rows.len() * self.pattern.block_size
     }
 
     /// The workgroups of a product, in runs that fit one dispatch.
@@ -269,7 +194,7 @@ impl Matrix {
     /// y = A x. Returns how many workgroups have left their shares of w·y and y·y.
     pub(super) fn multiply(&self, context: &mut Context, [x, y, w]: [&Vector; 3]) -> usize {
         let (b, [lanes, unroll, finished]) = (self.pattern.block_size, row_split(&self.pattern));
-        let (Shared { scalars, sums, nothing }, well_terms) = (context.shared, self.wells.apply(context, b, x));
+        let (Shared { scalars, sums, nothing }, well_terms) = (context.shared, self.wells.apply(context, b, x, None));
         self.product_groups().fold(0, |first_sum, (segment, groups)| {
             let arguments = kernels::BlockProduct {
                 b,
@@ -303,10 +228,18 @@ impl Matrix {
         })
     }
 
-    /// r = b − A x from the caller's own values. Returns how many workgroups have left their squares.
-    pub(super) fn true_residual(&self, context: &mut Context, [x, rhs, r]: [&Vector; 3], scale: Scalar) -> usize {
+    /// r = b − A x in `f64`. Returns how many workgroups have left their squares.
+    pub(super) fn true_residual(
+        &self,
+        context: &mut Context,
+        with_remainders: bool,
+        [x, rhs, r]: [&Vector; 3],
+        [scale, unscale]: [Scalar; 2],
+    ) -> usize {
         let (b, [lanes, unroll, finished]) = (self.pattern.block_size, row_split(&self.pattern));
         let (Shared { scalars, sums, nothing }, perforated) = (context.shared, self.wells.perforated_rows());
+        let (stored, roundings) = (self.types.stored, 1 + i32::from(with_remainders));
+        let value_error = if stored == Float::F32 { 1.01 * (f32::EPSILON / 2.0).powi(roundings) } else { 0.0 };
         self.product_groups().fold(0, |first_sum, (segment, groups)| {
             let arguments = kernels::TrueResidual {
                 b,
@@ -315,6 +248,11 @@ impl Matrix {
                 finished,
                 stop: context.stop,
                 scale,
+                unscale,
+                row_sums: self.row_sums(segment),
+                remainders: if with_remainders { self.remainders(segment) } else { 0 },
+                pressure: self.pressure.unwrap_or(b),
+                value_error,
                 first_row: segment.rows.start,
                 rows: segment.rows.len(),
                 first_group: groups.start,
@@ -322,16 +260,42 @@ impl Matrix {
                 has_wells: perforated.is_some(),
                 scalars,
                 structure: &segment.structure,
-                values: segment.exact.as_ref().map_or(&segment.values, |exact| &exact.values),
+                values: &segment.values,
                 perforated: perforated.unwrap_or(nothing),
                 x: &x.buffer,
                 rhs: &rhs.buffer,
                 r: &r.buffer,
                 sums,
             };
-            let bytes = self.product_bytes(segment, Float::F64, Float::F64);
-            context.dispatch(Types::all(Float::F64), groups.len(), bytes, arguments);
+            let bytes = self.product_bytes(segment, if with_remainders { Float::F64 } else { stored }, Float::F64);
+            context.dispatch(Types { stored, ..Types::all(Float::F64) }, groups.len(), bytes, arguments);
             first_sum + groups.len()
         })
     }
+}
+
+async fn upload_in_f64(
+    engine: &mut Engine,
+    values: &Values<'_>,
+    rows: Range<usize>,
+    Narrowing { scale, pressure, .. }: Narrowing,
+    target: Target<'_>,
+) -> DeviceResult<()> {
+    let (pattern, workers, size) = (values.pattern, engine.workers.clone(), size_of::<f64>());
+    let bytes = |rows: &Range<usize>| [pattern.values_of(rows).len() * size, rows.len() * pattern.block_size * size];
+    let [of_blocks, of_sums] = bytes(&rows);
+    let fill = |mut sums: Writer| {
+        let mut blocks = sums.take_front(of_blocks);
+        let jobs = pattern
+            .jobs_in(rows)
+            .map(|rows| (blocks.take_front(bytes(&rows)[0]), sums.take_front(bytes(&rows)[1]), rows));
+        workers.map(jobs, |(mut blocks, mut sums, rows)| {
+            values.with_rows(rows.clone(), |values| {
+                blocks.write_scaled::<f64>(values, scale);
+                sums.write(&row_sums(pattern, rows, values, pressure, |sum| scale * sum));
+            })
+        });
+    };
+    let place = |first: usize, bytes: usize| (target.buffer, first * size..first * size + bytes);
+    engine.upload(&[place(target.values, of_blocks), place(target.row_sums, of_sums)], fill).await
 }

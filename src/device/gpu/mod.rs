@@ -2,7 +2,6 @@
 
 mod adapter;
 mod context;
-mod cycle;
 mod device;
 mod engine;
 mod factors;
@@ -12,13 +11,15 @@ mod formulas;
 pub(crate) mod injection;
 mod kernels;
 mod matrix;
-mod multigrid;
 mod output;
 mod packing;
 mod pipeline;
+mod pressure;
 mod profile;
+mod scalar_matrices;
 mod shader;
 mod staging;
+mod storage;
 mod transfer;
 mod unroll;
 mod vectors;

@@ -1,4 +1,4 @@
-//! Uploads `f64` values without their zeros.
+//! Uploads a matrix in `f32`, without its zeros.
 //!
 //! About half the entries inside a reservoir's blocks are zero, in places that change from step to
 //! step, and the bus is the slowest part of a step. Each thread packs a parcel of rows into room of
@@ -7,29 +7,54 @@
 
 use std::ops::Range;
 
-use wgpu::Buffer;
-
 use super::engine::{Call, Engine};
 use super::kernels::{UNPACKING_GROUPS, Unpack};
 use super::shader::{Float, Types};
 use super::staging::Writer;
+use super::storage::Storage;
 use crate::matrix::Values;
+use crate::matrix::rounding::row_sums;
 use crate::model::DeviceResult;
-use crate::simd::{prefetch_beyond, vectorised};
+use crate::simd::{Isa, prefetch_beyond, vectorised};
 
 /// The values that one mask covers.
 const RUN: usize = 32;
-/// A parcel's entry in the table, in words of 8 bytes.
-const HEADER: usize = 2;
+/// A parcel's entry in the table, in words.
+const HEADER: usize = 4;
+/// Upload memory is slow to write piecemeal, so this many values gather in the cache first.
+const BATCH: usize = 1024;
 
-/// Sends the values of `rows` to `target`, where they start at the value `first`.
+/// What is sent of each value and row sum, once it is multiplied by `scale`.
+#[derive(Clone, Copy)]
+pub(super) struct Narrowing {
+    pub scale: f64,
+    pub pressure: usize,
+    /// What rounding to `f32` leaves over, and not the rounded number.
+    pub remainders: bool,
+}
+
+/// Where the first row's values and row sums go, counted in numbers.
+pub(super) struct Target<'a> {
+    pub buffer: &'a Storage,
+    pub values: usize,
+    pub row_sums: usize,
+}
+
+impl Narrowing {
+    #[inline(always)]
+    fn of(self, value: f64) -> f32 {
+        let scaled = self.scale * value;
+        (if self.remainders { scaled - f64::from(scaled as f32) } else { scaled }) as f32
+    }
+}
+
 pub(super) async fn upload(
     engine: &mut Engine,
-    inbox: &Buffer,
+    inbox: &Storage,
     values: &Values<'_>,
     rows: Range<usize>,
-    target: &Buffer,
-    first: usize,
+    narrowing: Narrowing,
+    target: Target<'_>,
 ) -> DeviceResult<()> {
     let (pattern, workers) = (values.pattern, engine.workers.clone());
     let parcels: Vec<_> = pattern.jobs_in(rows.clone()).collect();
@@ -37,42 +62,54 @@ pub(super) async fn upload(
     let mut table = Vec::with_capacity(parcels.len());
     for rows in &parcels {
         let own = pattern.values_of(rows);
-        let masks = own.len().div_ceil(RUN);
-        table.push([first + own.start - origin, own.len(), words, words + masks].map(|word| word as u32));
+        let masks = 2 * own.len().div_ceil(RUN);
+        table.push([target.values + own.start - origin, own.len(), words, words + masks].map(|word| word as u32));
         words += masks + own.len();
     }
     let fill = |mut writer: Writer| {
         writer.write(&table);
-        let jobs = parcels.iter().zip(&table).map(|(rows, &[_, count, masks, packed])| {
-            (rows, writer.take_front(8 * (packed - masks) as usize), writer.take_front(8 * count as usize))
+        let mut packed = writer.take_front(4 * (words - HEADER * parcels.len()));
+        let jobs = parcels.iter().zip(&table).map(|(rows, &[_, count, masks, first])| {
+            let own = [first - masks, count].map(|words| packed.take_front(4 * words as usize));
+            (rows, own, writer.take_front(4 * rows.len() * pattern.block_size))
         });
-        workers.map(jobs, |(rows, mut masks, mut packed)| {
-            values.with_rows(rows.clone(), |values| vectorised!(isa => pack(isa, values, &mut masks, &mut packed)));
+        workers.map(jobs, |(rows, [mut masks, mut packed], mut sums)| {
+            values.with_rows(rows.clone(), |values| {
+                match narrowing.remainders {
+                    true => vectorised!(isa => pack(isa, values, Narrowing { remainders: true, ..narrowing }, &mut masks, &mut packed)),
+                    false => vectorised!(isa => pack(isa, values, Narrowing { remainders: false, ..narrowing }, &mut masks, &mut packed)),
+                }
+                sums.write(&row_sums(pattern, rows.clone(), values, narrowing.pressure, |sum| narrowing.of(sum)));
+            });
         });
     };
-    engine.upload(&[(inbox, 0..8 * words)], fill).await?;
-    let arguments = Unpack { shares: UNPACKING_GROUPS, words: inbox, packed: inbox, values: target };
-    let (groups, bytes) = (UNPACKING_GROUPS * parcels.len(), (12 * words).next_multiple_of(1 << 20));
-    let command = engine.dispatch(Call::new(Types::all(Float::F64), arguments), groups, bytes);
+    let sums = 4 * target.row_sums..4 * (target.row_sums + rows.len() * pattern.block_size);
+    engine.upload(&[(inbox, 0..4 * words), (target.buffer, sums)], fill).await?;
+    let arguments = Unpack { shares: UNPACKING_GROUPS, words: inbox, values: target.buffer };
+    let (groups, bytes) = (UNPACKING_GROUPS * parcels.len(), (6 * words).next_multiple_of(1 << 20));
+    let command = engine.dispatch(Call::new(Types::all(Float::F32), arguments), groups, bytes);
     engine.queue(command);
     Ok(())
 }
 
 #[inline(always)]
-fn pack<I: crate::simd::Isa>(isa: I, values: &[f64], masks: &mut Writer, packed: &mut Writer) {
-    // Upload memory is slow to write piecemeal, so the values gather in the cache first.
-    const BATCH: usize = 512;
+fn pack(isa: impl Isa, values: &[f64], narrowing: Narrowing, masks: &mut Writer, packed: &mut Writer) {
     let (mut all_masks, mut sent) = (Vec::with_capacity(values.len().div_ceil(RUN)), 0);
-    let (mut batch, mut held) = ([0.0; BATCH + RUN + 4], 0);
+    let (mut batch, mut held) = ([0.0; BATCH + RUN + 8], 0);
     let (whole, rest) = values.as_chunks::<RUN>();
     let mut last = [0.0; RUN];
     last[..rest.len()].copy_from_slice(rest);
     for run in whole.iter().chain((!rest.is_empty()).then_some(&last)) {
         prefetch_beyond(run);
         let (mut mask, before) = (0, sent + held);
-        for (index, lanes) in run.as_chunks::<4>().0.iter().enumerate() {
-            let kept = isa.compress(lanes, batch[held..].first_chunk_mut().expect("a batch has room for one more run"));
-            mask |= kept << (4 * index);
+        for (index, lanes) in run.as_chunks::<8>().0.iter().enumerate() {
+            let mut narrowed = [0.0; 8];
+            for lane in 0..8 {
+                narrowed[lane] = narrowing.of(lanes[lane]);
+            }
+            let kept =
+                isa.compress(narrowed, batch[held..].first_chunk_mut().expect("a batch has room for one more run"));
+            mask |= kept << (8 * index);
             held += kept.count_ones() as usize;
         }
         all_masks.push([mask, before as u32]);

@@ -35,8 +35,12 @@ impl Timer {
 }
 
 impl Profile {
+    pub fn is_on() -> bool {
+        log::log_enabled!(target: KERNEL, log::Level::Trace)
+    }
+
     pub fn timer(&self, gpu: &Gpu, commands: usize) -> Option<Timer> {
-        let wanted = log::log_enabled!(target: KERNEL, log::Level::Trace) && commands > 0;
+        let wanted = Self::is_on() && commands > 0;
         (wanted && gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY)).then(|| {
             let descriptor =
                 wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 * commands as u32 };

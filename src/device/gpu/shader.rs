@@ -4,13 +4,16 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::unroll::unroll;
+use crate::matrix::rounding::ROW_SUM_NOISE;
 use crate::plan::DENSE_ROWS;
-use crate::plan::cycle::{DAMPING, OVER_CORRECTION, SINGULAR_PIVOT};
 use crate::program::{SCALARS, Scalar};
 use crate::simd::Numbers;
 
 /// Threads in a workgroup.
 pub(super) const GROUP: usize = 256;
+/// The entries of a scalar matrix that a thread loads together, and the vectors of a basis.
+pub(super) const IN_FLIGHT: usize = 4;
+pub(super) const AT_ONCE: usize = 4;
 /// How a coefficient is written: see `shaders/shared/scalars.wgsl`.
 pub(super) const NEGATED: usize = 1 << 31;
 pub(super) const ONE: usize = 1 << 30;
@@ -26,6 +29,13 @@ impl Float {
         match self {
             Self::F32 => 4,
             Self::F64 => 8,
+        }
+    }
+
+    pub fn epsilon(self) -> f32 {
+        match self {
+            Self::F32 => f32::EPSILON,
+            Self::F64 => f64::EPSILON as f32,
         }
     }
 
@@ -129,6 +139,8 @@ impl Shader {
             ("zero", Scalar::ZERO.0),
             ("one", ONE),
             ("negated", NEGATED),
+            ("in_flight", IN_FLIGHT),
+            ("at_once", AT_ONCE),
             ("dense_rows", DENSE_ROWS),
         ];
         own.chain(area).chain(shared).map(|(name, value)| (name.to_uppercase(), value)).collect()
@@ -151,11 +163,7 @@ impl Shader {
         for (name, value) in &integers {
             line(format_args!("const {name} = {value}u;"));
         }
-        for (name, value) in
-            [("OVER_CORRECTION", OVER_CORRECTION), ("DAMPING", DAMPING), ("SINGULAR_PIVOT", SINGULAR_PIVOT)]
-        {
-            line(format_args!("const {name} = {value:e};"));
-        }
+        line(format_args!("const ROW_SUM_NOISE = {ROW_SUM_NOISE:e};"));
         text + self.formulas.as_deref().unwrap_or_default()
     }
 }

@@ -3,6 +3,7 @@
 use wgpu::{Buffer, WriteOnly};
 
 use super::faults::Mapping;
+use crate::simd::Real;
 
 /// Threads fill one chunk while the device drains the other.
 #[derive(Default)]
@@ -49,5 +50,17 @@ impl Writer<'_> {
 
     pub fn write<T: bytemuck::Pod>(&mut self, values: &[T]) {
         self.take_front(size_of_val(values)).0.copy_from_slice(bytemuck::cast_slice(values));
+    }
+
+    /// In pieces that stay in the first-level cache: upload memory is slow to write piecemeal.
+    pub fn write_scaled<T: Real>(&mut self, values: &[f64], scale: f64) {
+        if scale == 1.0 && size_of::<T>() == size_of::<f64>() {
+            return self.write(values);
+        }
+        let mut piece = [T::ZERO; 1024];
+        for values in values.chunks(piece.len()) {
+            piece.iter_mut().zip(values).for_each(|(scaled, value)| *scaled = T::of(scale * value));
+            self.write(&piece[..values.len()]);
+        }
     }
 }

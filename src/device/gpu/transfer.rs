@@ -8,15 +8,19 @@ use super::engine::Engine;
 use super::faults::Mapping;
 use super::shader::Float;
 use super::staging::Writer;
+use super::storage::Storage;
 use crate::host::pieces;
 use crate::model::{DeviceError, DeviceResult};
-use crate::simd::Real;
 
 const BYTES_IN_A_JOB: usize = 1 << 17;
 
 impl Engine {
     /// Has `fill` write the bytes that go to each of `targets`, which together fit one chunk.
-    pub async fn upload(&mut self, targets: &[(&Buffer, Range<usize>)], fill: impl FnOnce(Writer)) -> DeviceResult<()> {
+    pub async fn upload(
+        &mut self,
+        targets: &[(&Storage, Range<usize>)],
+        fill: impl FnOnce(Writer),
+    ) -> DeviceResult<()> {
         let bytes: usize = targets.iter().map(|(_, range)| range.len()).sum();
         let padded = bytes.next_multiple_of(8);
         if bytes == 0 {
@@ -34,8 +38,17 @@ impl Engine {
         fill(Writer(chunk.get_mapped_range_mut(at as u64..(at + padded) as u64)?.slice(..bytes)));
         self.staging.used = (at + padded).next_multiple_of(64).min(self.staging.chunk_bytes());
         for (target, range) in targets {
-            self.copy(&chunk, at, target, range.start, range.len());
+            self.copy(&chunk, at, &target.buffer, target.offset + range.start, range.len());
             at += range.len();
+        }
+        Ok(())
+    }
+
+    pub async fn fill_new_buffers(&mut self) -> DeviceResult<()> {
+        // Each stays on the list until it is done, in case this future is dropped.
+        while let Some((buffer, words)) = self.unfilled.last().cloned() {
+            self.write(&buffer, 0, &words).await?;
+            self.unfilled.pop();
         }
         Ok(())
     }
@@ -43,7 +56,7 @@ impl Engine {
     /// Has `write` make a `T` of each of `values`, from the byte `offset` of `target` on.
     async fn write_with<S: Sync, T: bytemuck::Pod>(
         &mut self,
-        target: &Buffer,
+        target: &Storage,
         offset: usize,
         values: &[S],
         write: impl Fn(&[S], &mut Writer) + Sync,
@@ -64,7 +77,7 @@ impl Engine {
 
     pub async fn write<T: bytemuck::Pod + Sync>(
         &mut self,
-        target: &Buffer,
+        target: &Storage,
         offset: usize,
         values: &[T],
     ) -> DeviceResult<()> {
@@ -74,18 +87,20 @@ impl Engine {
     /// Writes `values` times `scale`, as the type `float`.
     pub async fn write_scaled(
         &mut self,
-        target: &Buffer,
+        target: &Storage,
         float: Float,
         values: &[f64],
         scale: f64,
     ) -> DeviceResult<()> {
-        fn scaled<T: Real>(scale: f64) -> impl Fn(&[f64], &mut Writer) {
-            move |values, writer| writer.write(&values.iter().map(|value| T::of(value * scale)).collect::<Vec<_>>())
-        }
         match float {
-            Float::F32 => self.write_with::<_, f32>(target, 0, values, scaled::<f32>(scale)).await,
-            Float::F64 if scale == 1.0 => self.write(target, 0, values).await,
-            Float::F64 => self.write_with::<_, f64>(target, 0, values, scaled::<f64>(scale)).await,
+            Float::F32 => {
+                self.write_with::<_, f32>(target, 0, values, |values, writer| writer.write_scaled::<f32>(values, scale))
+                    .await
+            }
+            Float::F64 => {
+                self.write_with::<_, f64>(target, 0, values, |values, writer| writer.write_scaled::<f64>(values, scale))
+                    .await
+            }
         }
     }
 }
@@ -108,7 +123,7 @@ impl Readback {
     }
 
     /// Submits the queued work, and after it a copy of the first bytes of each of `sources`.
-    pub async fn request(&mut self, engine: &mut Engine, sources: &[(&Buffer, usize)]) -> DeviceResult<()> {
+    pub async fn request(&mut self, engine: &mut Engine, sources: &[(&Storage, usize)]) -> DeviceResult<()> {
         if let Some(earlier) = &self.mapping {
             engine.wait(earlier).await?;
             engine.faults.catch(&engine.gpu.device, || self.buffer.unmap());

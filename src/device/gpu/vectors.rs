@@ -4,8 +4,9 @@ use super::context::{Context, Shared, Vector, spans};
 use super::engine::Call;
 use super::formulas::Translation;
 use super::kernels;
-use super::shader::Types;
-use crate::program::{Coefficient, Formulas, Scalar};
+use super::shader::{AT_ONCE, GROUP, Types};
+use super::storage::Storage;
+use crate::program::{Array, Coefficient, Formulas, Scalar};
 
 /// The shares of some pairs of sums, which a kernel's workgroups have left.
 #[derive(Clone, Copy)]
@@ -17,23 +18,39 @@ pub(super) struct PartialSums {
     pub into: [Scalar; 2],
 }
 
-impl Context<'_> {
-    pub fn finish_sums(&mut self, PartialSums { groups, pairs, into: [first, second] }: PartialSums) {
-        let (Shared { scalars, sums, .. }, wide) = (self.shared, self.types.wide);
-        let arguments = kernels::FinishSums { stop: self.stop, groups, pairs, first, second, sums, scalars };
-        self.dispatch(Types::all(wide), pairs, 2 * groups * pairs * wide.bytes(), arguments);
-    }
+/// Like `spans`, for the sums with a basis. Those are many, and one workgroup has to add up all their shares.
+pub(super) fn basis_spans(length: usize) -> (usize, usize) {
+    let span = length.div_ceil(512).next_multiple_of(GROUP).max(4 * GROUP);
+    (span, length.div_ceil(span))
+}
 
-    /// The same dispatch first finishes one pair of sums, if there is one.
-    pub fn formulas(&mut self, formulas: &Formulas, pair: Option<PartialSums>) {
-        let (Shared { scalars, sums, .. }, Translation { wgsl, extent }) = (self.shared, Translation::new(formulas));
-        let (groups, [first, second]) = pair.map_or((0, [Scalar::DISCARDED; 2]), |pair| (pair.groups, pair.into));
-        let (extent, exponent_mask) = (extent.max(first.0 + 1).max(second.0 + 1), f32::INFINITY.to_bits() as usize);
+/// The vectors of a basis that share a buffer: the first, their number, their stride, and their storage.
+fn runs(basis: &[Vector]) -> impl Iterator<Item = (usize, usize, usize, Storage)> {
+    basis.chunk_by(|a, b| a.buffer.buffer == b.buffer.buffer).scan(0, |next, run| {
+        let (first, Vector { buffer, float, .. }) = (std::mem::replace(next, *next + run.len()), &run[0]);
+        Some((
+            first,
+            run.len(),
+            buffer.size / float.bytes(),
+            Storage { size: run.len() * buffer.size, ..buffer.clone() },
+        ))
+    })
+}
+
+impl Context<'_> {
+    /// The same dispatch first finishes the sums that the last one has left, if any.
+    pub fn formulas(&mut self, formulas: &Formulas, partial: Option<PartialSums>) {
+        let (Shared { scalars, sums, .. }, Translation { wgsl, extent, .. }) =
+            (self.shared, Translation::new(formulas));
+        let PartialSums { groups, pairs, into: [first, second] } =
+            partial.unwrap_or(PartialSums { groups: 0, pairs: 1, into: [Scalar::DISCARDED; 2] });
+        let (extent, exponent_mask) =
+            (extent.max(first.0.max(second.0) + 2 * pairs - 1), f32::INFINITY.to_bits() as usize);
         let arguments =
-            kernels::Formulas { stop: self.stop, groups, first, second, extent, exponent_mask, sums, scalars };
+            kernels::Formulas { stop: self.stop, groups, pairs, first, second, extent, exponent_mask, sums, scalars };
         let mut call = Call::new(Types::all(self.types.wide), arguments);
         call.shader.formulas = Some(wgsl.into());
-        self.commands.push(self.engine.dispatch(call, 1, 2 * groups * self.types.wide.bytes()));
+        self.commands.push(self.engine.dispatch(call, 1, 2 * groups * pairs * self.types.wide.bytes()));
     }
 
     /// y = a x + b y, unless `condition` is zero.
@@ -67,6 +84,50 @@ impl Context<'_> {
         let arguments = kernels::Dots { stop: self.stop, length, span, scalars, w: &w.buffer, y: &y.buffer, sums };
         self.dispatch(self.vector_types(), groups, 2 * y.bytes(), arguments);
         PartialSums { groups, pairs: 1, into }
+    }
+
+    pub fn basis_dots(&mut self, all: &[Vector], [y0, y1]: [&Vector; 2], into: Array) -> PartialSums {
+        let (Shared { scalars, sums, .. }, length, pairs) = (self.shared, y0.length, all.len());
+        let ((span, groups), bytes, y0, y1) = (basis_spans(length), y0.bytes(), &y0.buffer, &y1.buffer);
+        for (first_pair, count, stride, basis) in runs(all) {
+            let arguments = kernels::BasisDots {
+                stop: self.stop,
+                length,
+                span,
+                count,
+                stride,
+                first_pair,
+                pairs,
+                scalars,
+                basis: &basis,
+                y0,
+                y1,
+                sums,
+            };
+            self.dispatch(self.vector_types(), groups * count.div_ceil(AT_ONCE), count * bytes, arguments);
+        }
+        PartialSums { groups, pairs, into: [into.scalar(0), into.scalar(1)] }
+    }
+
+    pub fn combine(&mut self, all: &[Vector], coefficients: Array, b: Coefficient, y: &Vector) {
+        let (stop, scalars, length, (span, groups)) = (self.stop, &self.shared.scalars, y.length, spans(y.length));
+        let types = Types { stored: all[0].float, real: y.float, ..self.types };
+        for (first, count, stride, basis) in runs(all) {
+            let (coefficients, b) = (coefficients.scalar(first), if first == 0 { b } else { Coefficient::One });
+            let arguments = kernels::Combine {
+                stop,
+                length,
+                span,
+                count,
+                stride,
+                coefficients,
+                b,
+                scalars,
+                basis: &basis,
+                y: &y.buffer,
+            };
+            self.dispatch(types, groups, count * all[0].bytes() + 2 * y.bytes(), arguments);
+        }
     }
 
     pub fn advance(

@@ -1,6 +1,6 @@
 //! A step's wells, packed for `shaders/wells.wgsl`.
 
-use wgpu::Buffer;
+use super::storage::Storage;
 
 use super::context::{Context, Vector};
 use super::engine::{Engine, MAX_DISPATCH};
@@ -28,7 +28,7 @@ struct Shape {
     /// Those of the well that has most.
     levels: usize,
     /// The words, the values, the unknowns, the terms, and the true residual of each term's cell.
-    buffers: [Option<Buffer>; 5],
+    buffers: [Option<Storage>; 5],
 }
 
 fn perforated_cells(set: &WellSet) -> Vec<u32> {
@@ -62,7 +62,7 @@ impl Wells {
             cells.len() * set.block_size * size_of::<f64>(),
         ];
         for (buffer, bytes) in shape.buffers.iter_mut().zip(needed) {
-            if buffer.as_ref().map_or(0, Buffer::size) < bytes as u64 {
+            if buffer.as_ref().map_or(0, |buffer| buffer.size) < bytes {
                 buffer.iter().for_each(|old| engine.release(old));
                 *buffer = Some(engine.buffer("the wells", (2 * bytes).min(engine.gpu.binding_bytes()).max(bytes))?);
             }
@@ -100,17 +100,17 @@ impl Wells {
     }
 
     /// `None` without wells.
-    fn buffers(&self) -> Option<[&Buffer; 5]> {
+    fn buffers(&self) -> Option<[&Storage; 5]> {
         let [Some(a), Some(b), Some(c), Some(d), Some(e)] = &self.shape.buffers else { return None };
         (self.shape.count > 0).then_some([a, b, c, d, e])
     }
 
-    pub fn perforated_rows(&self) -> Option<&Buffer> {
+    pub fn perforated_rows(&self) -> Option<&Storage> {
         self.buffers().map(|[.., perforated]| perforated)
     }
 
-    /// Dispatches the terms CᵀD⁻¹B x, and returns their buffer, if there are wells.
-    pub fn apply(&self, context: &mut Context, b: usize, x: &Vector) -> Option<&Buffer> {
+    /// Dispatches the terms CᵀD⁻¹B x, and returns their buffer, if there are wells. x may hold `only` one unknown of each cell.
+    pub fn apply(&self, context: &mut Context, b: usize, x: &Vector, only: Option<usize>) -> Option<&Storage> {
         let ([words, values, t, terms, _], last_phase) = (self.buffers()?, self.shape.levels + 1);
         let (stop, scalars, x) = (context.stop, &context.shared.scalars, &x.buffer);
         for phases in context.engine.gpu.between_barriers(last_phase + 1) {
@@ -123,6 +123,7 @@ impl Wells {
                     first_phase,
                     end_phase,
                     last_phase,
+                    only: only.unwrap_or(b),
                     scalars,
                     words,
                     values,
@@ -130,12 +131,7 @@ impl Wells {
                     t,
                     terms,
                 };
-                context.dispatch(
-                    context.vector_types(),
-                    wells.len(),
-                    (words.size() + values.size()) as usize / 2,
-                    arguments,
-                );
+                context.dispatch(context.vector_types(), wells.len(), (words.size + values.size) / 2, arguments);
             }
         }
         Some(terms)

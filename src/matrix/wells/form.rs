@@ -2,11 +2,13 @@
 
 use super::segments::Links;
 use crate::matrix::block::cells;
-use crate::simd::{Real, for_block_size};
+use crate::simd::for_block_size;
 
 /// CᵀD⁻¹B x is: t = Σ `gather` · x over each segment's perforations, then the `links`, then
 /// `scatter`ᵀ · t for each perforation. A standard well has one segment and no links.
 pub(crate) struct PreparedWell {
+    /// Among the caller's wells.
+    pub index: usize,
     pub equations: usize,
     pub segments: usize,
     /// The segment and the cell of each perforation, in rising order.
@@ -30,14 +32,14 @@ pub(super) enum GivenD {
 }
 
 impl PreparedWell {
-    /// Appends the terms of CᵀD⁻¹B x, for each perforation in turn.
-    pub fn apply<T: Real>(&self, size: usize, x: &[T], terms: &mut Vec<f64>) {
+    /// Appends the terms of CᵀD⁻¹B x, for each perforation in turn. `x` takes a cell and one of its unknowns.
+    pub fn apply(&self, size: usize, x: impl Fn(usize, usize) -> f64, terms: &mut Vec<f64>) {
         let (equations, mut t) = (self.equations, vec![0.0; self.segments * self.equations]);
         for_block_size!(size, B => {
             for (&[segment, cell], block) in self.perforations.iter().zip(cells::<f64, B>(&self.gather).chunks_exact(equations)) {
-                let x = cells::<T, B>(x)[cell as usize];
+                let x: [f64; B] = std::array::from_fn(|unknown| x(cell as usize, unknown));
                 for (t, row) in t[segment as usize * equations..].iter_mut().zip(block) {
-                    *t += (1..B).fold(row[0] * x[0].wide(), |sum, c| sum + row[c] * x[c].wide());
+                    *t += (1..B).fold(row[0] * x[0], |sum, c| sum + row[c] * x[c]);
                 }
             }
             self.links.apply(equations, &mut t);

@@ -29,7 +29,7 @@ pub(crate) struct WellSet {
 
 impl WellSet {
     pub fn prepare(wells: &[Well], block_size: usize, cells: usize, workers: &Workers) -> Result<Self, InputError> {
-        let prepared = workers.map(wells, |well| well.prepare(block_size, cells));
+        let prepared = workers.map(wells.iter().enumerate(), |(index, well)| well.prepare(index, block_size, cells));
         let named = prepared
             .into_iter()
             .enumerate()
@@ -45,13 +45,19 @@ impl WellSet {
         Ok(Self { block_size, wells: prepared, cells, by_cell })
     }
 
-    /// Adds `factor` Σ CᵀD⁻¹B x to `out`, in a fixed order.
-    pub fn add_product<T: Real>(&self, factor: f64, x: &[T], out: &mut [T], workers: &Workers) {
+    /// Adds `factor` Σ CᵀD⁻¹B x to `out`, in a fixed order. `x` takes a cell and one of its unknowns.
+    pub fn add_product<T: Real>(
+        &self,
+        factor: f64,
+        x: impl Fn(usize, usize) -> f64 + Sync,
+        out: &mut [T],
+        workers: &Workers,
+    ) {
         const WELLS_IN_A_JOB: usize = 8;
         let size = self.block_size;
         let terms = workers.map(self.wells.chunks(WELLS_IN_A_JOB), |wells| {
             let mut terms = Vec::new();
-            wells.iter().for_each(|well| well.apply(size, x, &mut terms));
+            wells.iter().for_each(|well| well.apply(size, &x, &mut terms));
             terms
         });
         for (wells, terms) in self.wells.chunks(WELLS_IN_A_JOB).zip(terms) {
@@ -70,7 +76,7 @@ impl WellSet {
 
 impl Well<'_> {
     /// `None` for a well that adds nothing.
-    fn prepare(&self, size: usize, cell_count: usize) -> Result<Option<PreparedWell>, String> {
+    fn prepare(&self, index: usize, size: usize, cell_count: usize) -> Result<Option<PreparedWell>, String> {
         let (equations, d_values) = match self.d {
             WellMatrix::Dense(d) | WellMatrix::Inverse(d) if d.len().isqrt().pow(2) != d.len() => {
                 return Err(format!("D has {} entries, which is no square matrix", d.len()));
@@ -96,7 +102,7 @@ impl Well<'_> {
         if cells.is_empty() || equations == 0 {
             return Ok(None);
         }
-        let blocks = Blocks { size, equations, cells: &cells, b: self.b, c: self.c };
+        let blocks = Blocks { index, size, equations, cells: &cells, b: self.b, c: self.c };
         let well = match self.d {
             WellMatrix::Inverse(inverse) => blocks.standard(inverse.to_vec(), GivenD::Inverse),
             WellMatrix::Dense(d) => blocks.inverting(d.to_vec())?,
@@ -173,6 +179,7 @@ impl SegmentMatrix<'_> {
 /// A well's perforations, checked.
 #[derive(Clone, Copy)]
 struct Blocks<'a> {
+    index: usize,
     size: usize,
     equations: usize,
     cells: &'a [u32],
@@ -206,6 +213,7 @@ impl Blocks<'_> {
             );
         }
         PreparedWell {
+            index: self.index,
             equations: self.equations,
             segments: factors.pivot_inverses.len(),
             perforations: order.iter().map(|&at| [segments[at], self.cells[at]]).collect(),

@@ -1,14 +1,18 @@
-// From one segment of the matrix: each cell's weights, its blocks' pressure columns, and their
-// weighted sums, which are the pressure matrix. A workgroup takes GROUP cells at a time. A thread
-// finds one cell's weights, and then LANES threads share each row, which keeps their loads contiguous.
+// `Op::PressureSystem` over one segment of the matrix. A workgroup takes GROUP cells at a time. A thread
+// finds one cell's weights and diagonal entry, and then LANES threads share each row, which keeps their
+// loads contiguous.
 
 struct Params {
     first_row: u32,
     rows: u32,
     groups: u32,
     first_entry: u32,
-    // Where the segment's entries go in `pressure_matrix`.
-    first_value: u32,
+    // Where the row sums follow the blocks in `values`.
+    row_sums: u32,
+    // Where the wells' shares follow the entries in `system`.
+    well_shares: u32,
+    has_wells: u32,
+    well_noise: f32,
     weights_are_given: u32,
 }
 
@@ -16,11 +20,11 @@ struct Params {
 // As in `block_product.wgsl`.
 @group(0) @binding(1) var<storage> structure: array<u32>;
 @group(0) @binding(2) var<storage> values: array<Stored>;
-// They take the place of the diagonal block's pressure column.
-@group(0) @binding(3) var<storage> row_sums: array<Real>;
+// For a pressure of one.
+@group(0) @binding(3) var<storage> well_terms: array<Real>;
 @group(0) @binding(4) var<storage, read_write> all_weights: array<Real>;
-@group(0) @binding(5) var<storage, read_write> pressure_columns: array<Real>;
-@group(0) @binding(6) var<storage, read_write> pressure_matrix: array<Real>;
+@group(0) @binding(5) var<storage, read_write> columns: array<Real>;
+@group(0) @binding(6) var<storage, read_write> system: array<Real>;
 
 const LANES = 8u;
 
@@ -50,18 +54,40 @@ fn weights(cell: u32, diagonal: Block) -> Cell {
     return found;
 }
 
-fn weigh_entry(cell: u32, entry: u32, w: Cell) {
-    let is_diagonal = column_of(entry) == cell;
-    var column: Cell;
+fn take_diagonal(row: u32, entry: u32) -> Cell {
+    let cell = params.first_row + row;
+    let diagonal = load_block(entry);
+    let w = weights(cell, diagonal);
+    var sum = Real(0);
+    var size = Real(0);
     for (var r = 0u; r < B; r++) { // unrolled
-        column[r] = select(Real(values[entry * AREA + r * B + PRESSURE]), row_sums[cell * B + r], is_diagonal);
+        let row_sum = Real(values[params.row_sums + row * B + r]);
+        columns[(params.first_entry + entry) * B + r] = row_sum;
+        sum += w[r] * row_sum;
+        size += abs(w[r] * diagonal[r * B + PRESSURE]);
     }
+    var wells = Real(0);
+    if params.has_wells == 1u {
+        for (var term = structure[params.rows + 1u + row]; term < structure[params.rows + 2u + row]; term++) {
+            for (var r = 0u; r < B; r++) { // unrolled
+                wells -= w[r] * well_terms[term * B + r];
+            }
+        }
+    }
+    let noise = Real(ROW_SUM_NOISE) * size + Real(params.well_noise) * abs(wells);
+    system[params.first_entry + entry] = select(sum + wells, Real(0), abs(sum + wells) <= noise);
+    system[params.well_shares + cell] = wells;
+    return w;
+}
+
+fn take_other(entry: u32, w: Cell) {
     var weighted = Real(0);
     for (var r = 0u; r < B; r++) { // unrolled
-        pressure_columns[(params.first_entry + entry) * B + r] = column[r];
-        weighted += w[r] * column[r];
+        let value = Real(values[entry * AREA + r * B + PRESSURE]);
+        columns[(params.first_entry + entry) * B + r] = value;
+        weighted += w[r] * value;
     }
-    pressure_matrix[params.first_value + entry] = weighted;
+    system[params.first_entry + entry] = weighted;
 }
 
 @compute @workgroup_size(GROUP)
@@ -73,13 +99,15 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
             for (var left = structure[first + thread + 1u] - diagonal; left > 1u; left -= left / 2u) {
                 diagonal += select(0u, left / 2u, column_of(diagonal + left / 2u) <= cell);
             }
-            found_weights[thread] = weights(cell, load_block(diagonal));
+            found_weights[thread] = take_diagonal(first + thread, diagonal);
         }
         workgroupBarrier();
         for (var at = thread / LANES; at < min(GROUP, params.rows - first); at += GROUP / LANES) {
             let end = structure[first + at + 1u];
             for (var entry = structure[first + at] + thread % LANES; entry < end; entry += LANES) {
-                weigh_entry(params.first_row + first + at, entry, found_weights[at]);
+                if column_of(entry) != params.first_row + first + at {
+                    take_other(entry, found_weights[at]);
+                }
             }
         }
         workgroupBarrier();

@@ -1,0 +1,252 @@
+//! The coarse matrix PᵀAP, as a fixed linear map of the values of A.
+//!
+//! In difference form, entry (I, J) is the sum of pᵢ,I aᵢⱼ (pⱼ,J − pᵢ,J) and pᵢ,I sᵢ pᵢ,J. Two cuts bring
+//! the map from up to 200 terms for each cell to under 50, at the same iteration counts on fields from Flow
+//! and on generated ones. Small terms are left out, and the others make up for them. And an entry is
+//! left out where a much stronger path joins its two rows.
+
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use super::interpolation::WIDEST;
+use super::strength::push_strongest;
+use crate::host::{Workers, pieces, zeros};
+use crate::matrix::{Entry, Sparse};
+use crate::simd::vectorised;
+
+/// A term is small below this share of its entry.
+const SMALL_TERM: f32 = 0.1;
+/// A path is much stronger from this factor on. At 5 a uniform square takes three times the iterations.
+const STRONGER: f32 = 10.0;
+/// Paths are sought along couplings above this share of their row's strongest.
+const ON_A_PATH: f32 = 0.05;
+
+/// The way from one level to the next, frozen from one step's values.
+pub(crate) struct Coarsening {
+    pub interpolation: Sparse,
+    pub restriction: Sparse,
+    /// Gives the coarse matrix's values from the fine one's. Its rows are in several parts.
+    pub galerkin: Vec<Sparse>,
+    /// Each row's sum comes first.
+    pub coarse: Sparse,
+}
+
+/// The coarse couplings are divided by `weakening`.
+pub(super) fn galerkin(
+    restriction: Sparse,
+    a: &Sparse,
+    interpolation: Sparse,
+    weakening: f32,
+    workers: &Workers,
+) -> Coarsening {
+    let rows = restriction.rows();
+    let parts = match interpolation.offsets.windows(2).map(|ends| ends[1] - ends[0]).max() {
+        Some(..=1) => parts::<1>(&restriction, a, &interpolation, workers),
+        _ => parts::<WIDEST>(&restriction, a, &interpolation, workers),
+    };
+    let paths = workers.map(&parts, |part| {
+        let mut paths = Sparse::new(rows);
+        for row in 0..part.rows.len() {
+            push_strongest(part.coarse.row(row)[1..].iter(), ON_A_PATH, &mut paths.entries);
+            paths.end_row();
+        }
+        paths
+    });
+    let paths = Sparse::stacked(paths, rows, workers);
+    let (coarse, galerkin) =
+        workers.map(parts, |part| part.without_bypassed_entries(&paths, weakening)).into_iter().unzip();
+    let coarse = Sparse::stacked(coarse, rows, workers);
+    Coarsening { interpolation, restriction, galerkin, coarse }
+}
+
+/// Some coarse rows, and the map of their entries.
+struct Part {
+    rows: Range<usize>,
+    coarse: Sparse,
+    map: Sparse,
+}
+
+/// A row of P. Its padding has the weight zero, and a column that is none.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+struct Padded<const W: usize> {
+    columns: [u32; W],
+    weights: [f32; W],
+}
+
+/// `weight` times the fine entry `source` is `value`.
+#[derive(Clone, Copy, Default)]
+struct Term {
+    /// Its coarse column, and later that column's place in the row.
+    target: u32,
+    source: u32,
+    weight: f32,
+    value: f32,
+}
+
+/// What the terms of one coarse entry come to.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    column: u32,
+    sum: f32,
+    largest: f32,
+    /// The least magnitude that is kept.
+    least: f32,
+    kept_sum: f32,
+    kept_magnitude: f32,
+    /// What is left out, over that magnitude.
+    missing: f32,
+    /// The number of kept terms, and then where the next of them goes.
+    next: u32,
+}
+
+// The loops that pick terms write each candidate, and count only those that stay. A branch would be
+// mispredicted half the time.
+impl Part {
+    #[inline(always)]
+    fn new<const W: usize>(rows: Range<usize>, r: &Sparse, a: &Sparse, p: &[Padded<W>]) -> Self {
+        let mut part = Self { rows: rows.clone(), coarse: Sparse::new(r.rows()), map: Sparse::new(a.entries.len()) };
+        let fine_entries = |row: usize| r.row(row).iter().map(|i| a.range(i.column as usize).len()).sum::<usize>();
+        part.map.entries.reserve(2 * rows.clone().map(fine_entries).sum::<usize>());
+        // One more than each column's place in the row, or zero.
+        let (mut places, mut terms, mut tallies) = (vec![0u32; r.rows()], Vec::new(), Vec::new());
+        for row in rows {
+            let room = (2 * W + 1) * fine_entries(row) + 2;
+            terms.resize(room.max(terms.len()), Term::default());
+            tallies.resize(room.min(r.rows() + 1).max(tallies.len()), Tally::default());
+            let count = find_terms(row, r, a, p, &mut terms);
+            let mut length = 1;
+            (places[row], tallies[0].column) = (1, row as u32);
+            for term in &mut terms[..count] {
+                let place = &mut places[term.target as usize];
+                if *place == 0 {
+                    (tallies[length].column, length) = (term.target, length + 1);
+                    *place = length as u32;
+                }
+                term.target = *place - 1;
+                let tally = &mut tallies[term.target as usize];
+                tally.sum += term.value;
+                tally.largest = if term.value.abs() > tally.largest { term.value.abs() } else { tally.largest };
+            }
+            part.push_row(&mut terms[..count], &mut tallies[..length]);
+            tallies[..length].iter_mut().for_each(|tally| places[std::mem::take(tally).column as usize] = 0);
+        }
+        part
+    }
+
+    #[inline(always)]
+    fn push_row(&mut self, terms: &mut [Term], tallies: &mut [Tally]) {
+        // The row sum keeps all its terms: they are small today, and a well may open tomorrow.
+        tallies[1..].iter_mut().for_each(|tally| tally.least = (SMALL_TERM * tally.sum.abs()).min(tally.largest / 2.0));
+        let mut kept = 0;
+        for at in 0..terms.len() {
+            let term = terms[at];
+            terms[kept] = term;
+            kept += usize::from(term.value.abs() >= tallies[term.target as usize].least);
+        }
+        for term in &terms[..kept] {
+            let tally = &mut tallies[term.target as usize];
+            tally.kept_sum += term.value;
+            tally.kept_magnitude += term.value.abs();
+            tally.next += 1;
+        }
+        let mut end = self.map.entries.len() as u32;
+        for tally in tallies.iter_mut() {
+            (tally.next, end) = (end, end + tally.next);
+            tally.missing =
+                if tally.kept_magnitude > 0.0 { (tally.sum - tally.kept_sum) / tally.kept_magnitude } else { 0.0 };
+            self.map.offsets.push(end);
+            self.coarse.entries.push(Entry { column: tally.column, value: tally.sum });
+        }
+        self.coarse.end_row();
+        self.map.entries.resize(end as usize, Entry::default());
+        for term in &terms[..kept] {
+            let tally = &mut tallies[term.target as usize];
+            let value = term.weight * (1.0 + tally.missing * 1f32.copysign(term.value));
+            self.map.entries[tally.next as usize] = Entry { column: term.source, value };
+            tally.next += 1;
+        }
+    }
+
+    /// The coarse rows and their map. `paths` are the stronger couplings of all coarse rows.
+    fn without_bypassed_entries(self, paths: &Sparse, weakening: f32) -> (Sparse, Sparse) {
+        let Self { rows, coarse: whole, mut map } = self;
+        let (mut coarse, mut ends) = (Sparse::new(whole.columns), vec![0]);
+        let mut strongest_path = vec![0.0; coarse.columns];
+        for (own, row) in rows.enumerate() {
+            whole.row(own).iter().for_each(|entry| strongest_path[entry.column as usize] = 0.0);
+            for first in paths.row(row) {
+                for second in paths.row(first.column as usize) {
+                    let (strongest, weaker) = (
+                        &mut strongest_path[second.column as usize],
+                        if first.value < second.value { first.value } else { second.value },
+                    );
+                    *strongest = if weaker > *strongest { weaker } else { *strongest };
+                }
+            }
+            for (at, &entry) in whole.range(own).zip(whole.row(own)) {
+                let is_sum = entry.column as usize == row;
+                if is_sum || STRONGER * entry.value.abs() > strongest_path[entry.column as usize] {
+                    let (terms, end, factor) =
+                        (map.range(at), ends[ends.len() - 1] as usize, if is_sum { 1.0 } else { weakening.recip() });
+                    ends.push((end + terms.len()) as u32);
+                    for (to, from) in (end..).zip(terms) {
+                        map.entries[to] = Entry { value: factor * map.entries[from].value, ..map.entries[from] };
+                    }
+                    coarse.entries.push(Entry { value: factor * entry.value, ..entry });
+                }
+            }
+            coarse.end_row();
+        }
+        map.entries.truncate(ends[ends.len() - 1] as usize);
+        (coarse, Sparse { offsets: ends, ..map })
+    }
+}
+
+/// Writes the terms of one coarse row, and returns their number. The row's own column stands for its sum.
+#[inline(always)]
+fn find_terms<const W: usize>(row: usize, r: &Sparse, a: &Sparse, p: &[Padded<W>], terms: &mut [Term]) -> usize {
+    let (row, mut count) = (row as u32, 0);
+    for &Entry { column: i, value: restricted } in r.row(row as usize) {
+        let own = p[i as usize];
+        for (source, entry) in a.range(i as usize).zip(a.row(i as usize)) {
+            let (other, is_sum) = (p[entry.column as usize], entry.column == i);
+            // pⱼ − pᵢ, on the columns of pⱼ and on the others. For the row sum it is pᵢ.
+            let subtracted = select_unpredictable(is_sum, [0.0; W], own.weights);
+            let (mut theirs, mut ours) = (other.weights, subtracted);
+            for turn in 0..W {
+                for k in 0..W {
+                    let turned = (k + turn) % W;
+                    theirs[k] -= if other.columns[k] == own.columns[turned] { subtracted[turned] } else { 0.0 };
+                    ours[k] = if own.columns[k] == other.columns[turned] { 0.0 } else { ours[k] };
+                }
+            }
+            let mut push = |target: u32, weight: f32, stays: bool| {
+                terms[count] = Term { target, source: source as u32, weight, value: weight * entry.value };
+                count += usize::from(stays);
+            };
+            let sums = other.weights.iter().sum::<f32>() - subtracted.iter().sum::<f32>();
+            push(row, restricted * sums, sums != 0.0);
+            for k in 0..W {
+                push(other.columns[k], restricted * theirs[k], (theirs[k] != 0.0) & (other.columns[k] != row));
+                push(own.columns[k], -restricted * ours[k], (ours[k] != 0.0) & (own.columns[k] != row));
+            }
+        }
+    }
+    count
+}
+
+/// For an interpolation with at most W entries in a row.
+fn parts<const W: usize>(r: &Sparse, a: &Sparse, p: &Sparse, workers: &Workers) -> Vec<Part> {
+    let mut all = zeros::<Padded<W>>(p.rows());
+    workers.map(all.chunks_mut(4096).zip(pieces(0..p.rows(), 4096)), |(padded, rows)| {
+        for (padded, row) in padded.iter_mut().zip(rows) {
+            padded.columns = [u32::MAX; W];
+            for (k, entry) in p.row(row).iter().enumerate() {
+                (padded.columns[k], padded.weights[k]) = (entry.column, entry.value);
+            }
+        }
+    });
+    // Few jobs, since each has an array as long as the level. No result depends on their size.
+    let jobs = pieces(0..r.rows(), r.rows().div_ceil(4 * workers.count().max(16)).max(256));
+    workers.map(jobs, |rows| vectorised!(Part::new(rows, r, a, &all)))
+}

@@ -1,0 +1,16 @@
+//! The plan of classical algebraic multigrid (Ruge and Stüben, 1987).
+//!
+//! Every level's matrix is in difference form: in place of its diagonal entry a row holds its sum. That
+//! survives rounding, and an entry that is left out is thereby lumped on the diagonal.
+
+mod aggregation;
+mod galerkin;
+mod hierarchy;
+mod interpolation;
+mod pressure;
+mod scales;
+mod splitting;
+mod strength;
+
+pub(crate) use galerkin::Coarsening;
+pub(crate) use hierarchy::{DENSE_ROWS, Hierarchy};
