@@ -109,7 +109,7 @@ impl Multigrid {
 
 impl Level {
     fn new(device: &mut dyn Device, coarsening: Coarsening) -> DeviceResult<Self> {
-        let Coarsening { interpolation, restriction, galerkin, coarse } = coarsening;
+        let Coarsening { interpolation, restriction, galerkin, coarse, .. } = coarsening;
         log::debug!(target: PHASE, "a level of {} rows and {} entries, from {} terms", coarse.rows(), coarse.entries.len(), galerkin.iter().map(|part| part.entries.len()).sum::<usize>());
         Ok(Self {
             rows: coarse.rows(),

@@ -4,6 +4,9 @@
 //! the map from up to 200 terms for each cell to under 50, at the same iteration counts on fields from Flow
 //! and on generated ones. Small terms are left out, and the others make up for them. And an entry is
 //! left out where a much stronger path joins its two rows.
+//!
+//! Both cuts count an entry's slack, which is what it may yet gain. Flow gives a face no derivatives while
+//! nothing flows through it. Without such a coupling, a coarse correction would later overshoot a hundredfold.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
@@ -29,20 +32,22 @@ pub(crate) struct Coarsening {
     pub galerkin: Vec<Sparse>,
     /// Each row's sum comes first.
     pub coarse: Sparse,
+    /// That of each entry of `coarse`.
+    pub(super) slack: Vec<f32>,
 }
 
-/// The coarse couplings are divided by `weakening`.
+/// `slack` is that of each entry of `a`. The coarse couplings are divided by `weakening`.
 pub(super) fn galerkin(
     restriction: Sparse,
-    a: &Sparse,
+    (a, slack): (&Sparse, &[f32]),
     interpolation: Sparse,
     weakening: f32,
     workers: &Workers,
 ) -> Coarsening {
     let rows = restriction.rows();
     let parts = match interpolation.offsets.windows(2).map(|ends| ends[1] - ends[0]).max() {
-        Some(..=1) => parts::<1>(&restriction, a, &interpolation, workers),
-        _ => parts::<WIDEST>(&restriction, a, &interpolation, workers),
+        Some(..=1) => parts::<1>(&restriction, a, slack, &interpolation, workers),
+        _ => parts::<WIDEST>(&restriction, a, slack, &interpolation, workers),
     };
     let paths = workers.map(&parts, |part| {
         let mut paths = Sparse::new(rows);
@@ -53,16 +58,17 @@ pub(super) fn galerkin(
         paths
     });
     let paths = Sparse::stacked(paths, rows, workers);
-    let (coarse, galerkin) =
-        workers.map(parts, |part| part.without_bypassed_entries(&paths, weakening)).into_iter().unzip();
-    let coarse = Sparse::stacked(coarse, rows, workers);
-    Coarsening { interpolation, restriction, galerkin, coarse }
+    let parts = workers.map(parts, |part| part.without_bypassed_entries(&paths, weakening));
+    let slack = workers.concat(&parts.iter().map(|part| &part.slack[..]).collect::<Vec<_>>());
+    let (coarse, galerkin) = parts.into_iter().map(|part| (part.coarse, part.map)).unzip();
+    Coarsening { interpolation, restriction, galerkin, coarse: Sparse::stacked(coarse, rows, workers), slack }
 }
 
 /// Some coarse rows, and the map of their entries.
 struct Part {
     rows: Range<usize>,
     coarse: Sparse,
+    slack: Vec<f32>,
     map: Sparse,
 }
 
@@ -81,6 +87,7 @@ struct Term {
     source: u32,
     weight: f32,
     value: f32,
+    slack: f32,
 }
 
 /// What the terms of one coarse entry come to.
@@ -88,6 +95,7 @@ struct Term {
 struct Tally {
     column: u32,
     sum: f32,
+    slack: f32,
     largest: f32,
     /// The least magnitude that is kept.
     least: f32,
@@ -103,8 +111,8 @@ struct Tally {
 // mispredicted half the time.
 impl Part {
     #[inline(always)]
-    fn new<const W: usize>(rows: Range<usize>, r: &Sparse, a: &Sparse, p: &[Padded<W>]) -> Self {
-        let mut part = Self { rows: rows.clone(), coarse: Sparse::new(r.rows()), map: Sparse::new(a.entries.len()) };
+    fn new<const W: usize>(rows: Range<usize>, r: &Sparse, a: &Sparse, slack: &[f32], p: &[Padded<W>]) -> Self {
+        let mut part = Self { rows: rows.clone(), coarse: Sparse::new(r.rows()), slack: Vec::new(), map: Sparse::new(a.entries.len()) };
         let fine_entries = |row: usize| r.row(row).iter().map(|i| a.range(i.column as usize).len()).sum::<usize>();
         part.map.entries.reserve(2 * rows.clone().map(fine_entries).sum::<usize>());
         // One more than each column's place in the row, or zero.
@@ -124,7 +132,8 @@ impl Part {
                 }
                 term.target = *place - 1;
                 let tally = &mut tallies[term.target as usize];
-                tally.sum += term.value;
+                term.slack = term.weight.abs() * slack[term.source as usize];
+                (tally.sum, tally.slack) = (tally.sum + term.value, tally.slack + term.slack);
                 tally.largest = if term.value.abs() > tally.largest { term.value.abs() } else { tally.largest };
             }
             part.push_row(&mut terms[..count], &mut tallies[..length]);
@@ -141,7 +150,7 @@ impl Part {
         for at in 0..terms.len() {
             let term = terms[at];
             terms[kept] = term;
-            kept += usize::from(term.value.abs() >= tallies[term.target as usize].least);
+            kept += usize::from(term.value.abs() + term.slack >= tallies[term.target as usize].least);
         }
         for term in &terms[..kept] {
             let tally = &mut tallies[term.target as usize];
@@ -156,23 +165,25 @@ impl Part {
                 if tally.kept_magnitude > 0.0 { (tally.sum - tally.kept_sum) / tally.kept_magnitude } else { 0.0 };
             self.map.offsets.push(end);
             self.coarse.entries.push(Entry { column: tally.column, value: tally.sum });
+            self.slack.push(tally.slack);
         }
         self.coarse.end_row();
         self.map.entries.resize(end as usize, Entry::default());
         for term in &terms[..kept] {
             let tally = &mut tallies[term.target as usize];
-            let value = term.weight * (1.0 + tally.missing * 1f32.copysign(term.value));
+            let sign = f32::from(term.value > 0.0) - f32::from(term.value < 0.0);
+            let value = term.weight * (1.0 + tally.missing * sign);
             self.map.entries[tally.next as usize] = Entry { column: term.source, value };
             tally.next += 1;
         }
     }
 
-    /// The coarse rows and their map. `paths` are the stronger couplings of all coarse rows.
-    fn without_bypassed_entries(self, paths: &Sparse, weakening: f32) -> (Sparse, Sparse) {
-        let Self { rows, coarse: whole, mut map } = self;
-        let (mut coarse, mut ends) = (Sparse::new(whole.columns), vec![0]);
+    /// `paths` are the stronger couplings of all coarse rows.
+    fn without_bypassed_entries(self, paths: &Sparse, weakening: f32) -> Self {
+        let Self { rows, coarse: whole, slack: whole_slack, mut map } = self;
+        let (mut coarse, mut slack, mut ends) = (Sparse::new(whole.columns), Vec::new(), vec![0]);
         let mut strongest_path = vec![0.0; coarse.columns];
-        for (own, row) in rows.enumerate() {
+        for (own, row) in rows.clone().enumerate() {
             whole.row(own).iter().for_each(|entry| strongest_path[entry.column as usize] = 0.0);
             for first in paths.row(row) {
                 for second in paths.row(first.column as usize) {
@@ -185,7 +196,7 @@ impl Part {
             }
             for (at, &entry) in whole.range(own).zip(whole.row(own)) {
                 let is_sum = entry.column as usize == row;
-                if is_sum || STRONGER * entry.value.abs() > strongest_path[entry.column as usize] {
+                if is_sum || STRONGER * (entry.value.abs() + whole_slack[at]) > strongest_path[entry.column as usize] {
                     let (terms, end, factor) =
                         (map.range(at), ends[ends.len() - 1] as usize, if is_sum { 1.0 } else { weakening.recip() });
                     ends.push((end + terms.len()) as u32);
@@ -193,12 +204,13 @@ impl Part {
                         map.entries[to] = Entry { value: factor * map.entries[from].value, ..map.entries[from] };
                     }
                     coarse.entries.push(Entry { value: factor * entry.value, ..entry });
+                    slack.push(whole_slack[at]);
                 }
             }
             coarse.end_row();
         }
         map.entries.truncate(ends[ends.len() - 1] as usize);
-        (coarse, Sparse { offsets: ends, ..map })
+        Self { rows, coarse, slack, map: Sparse { offsets: ends, ..map } }
     }
 }
 
@@ -221,7 +233,7 @@ fn find_terms<const W: usize>(row: usize, r: &Sparse, a: &Sparse, p: &[Padded<W>
                 }
             }
             let mut push = |target: u32, weight: f32, stays: bool| {
-                terms[count] = Term { target, source: source as u32, weight, value: weight * entry.value };
+                terms[count] = Term { target, source: source as u32, weight, value: weight * entry.value, slack: 0.0 };
                 count += usize::from(stays);
             };
             let sums = other.weights.iter().sum::<f32>() - subtracted.iter().sum::<f32>();
@@ -236,7 +248,7 @@ fn find_terms<const W: usize>(row: usize, r: &Sparse, a: &Sparse, p: &[Padded<W>
 }
 
 /// For an interpolation with at most W entries in a row.
-fn parts<const W: usize>(r: &Sparse, a: &Sparse, p: &Sparse, workers: &Workers) -> Vec<Part> {
+fn parts<const W: usize>(r: &Sparse, a: &Sparse, slack: &[f32], p: &Sparse, workers: &Workers) -> Vec<Part> {
     let mut all = zeros::<Padded<W>>(p.rows());
     workers.map(all.chunks_mut(4096).zip(pieces(0..p.rows(), 4096)), |(padded, rows)| {
         for (padded, row) in padded.iter_mut().zip(rows) {
@@ -248,5 +260,5 @@ fn parts<const W: usize>(r: &Sparse, a: &Sparse, p: &Sparse, workers: &Workers) 
     });
     // Few jobs, since each has an array as long as the level. No result depends on their size.
     let jobs = pieces(0..r.rows(), r.rows().div_ceil(4 * workers.count().max(16)).max(256));
-    workers.map(jobs, |rows| vectorised!(Part::new(rows, r, a, &all)))
+    workers.map(jobs, |rows| vectorised!(Part::new(rows, r, a, slack, &all)))
 }

@@ -42,13 +42,13 @@ impl Hierarchy {
         }
         let mut coarsenings = vec![system.first_coarsening(first, weakening, &scales, workers)];
         drop(system);
-        while let Some(Coarsening { coarse: a, .. }) = coarsenings.last().filter(|last| last.coarse.rows() > DENSE_ROWS)
+        while let Some(Coarsening { coarse: a, slack, .. }) = coarsenings.last().filter(|last| last.coarse.rows() > DENSE_ROWS)
         {
             let interpolation = classical(a, &strong_couplings(a, workers), workers);
             if !is_worth_a_level(a, &interpolation) {
                 break;
             }
-            coarsenings.push(galerkin(interpolation.transposed(), a, interpolation, 1.0, workers));
+            coarsenings.push(galerkin(interpolation.transposed(), (a, slack), interpolation, 1.0, workers));
         }
         Some(Self { pressure, coarsenings })
     }

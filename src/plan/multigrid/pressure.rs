@@ -4,6 +4,8 @@
 //! it is close to u uᵀ / Σu, where u are its row sums. That is what eliminating one more unknown gives,
 //! if it is coupled to the cells by u.
 
+use std::ops::Range;
+
 use super::galerkin::{Coarsening, galerkin};
 use super::scales::symmetrising_scales;
 use crate::host::{Groups, Workers, take_front, zeros};
@@ -104,6 +106,19 @@ impl<'a> PressureSystem<'a> {
         scales.map(|(scale, [_, cancellation])| scale / (cancellation / MOST_CANCELLATION).max(1.0)).collect()
     }
 
+    /// A coupling that is zero may become as large as its row's diagonal.
+    fn slack(&self, workers: &Workers) -> Vec<f32> {
+        let (matrix, mut slack) = (&self.matrix, zeros(self.matrix.entries.len()));
+        let (length, mut rest) = (|rows: &Range<usize>| matrix.offsets[rows.end] - matrix.offsets[rows.start], &mut slack[..]);
+        workers.map(self.pattern.jobs().map(|rows| (take_front(&mut rest, length(&rows) as usize), rows)), |(slack, rows)| {
+            let entries = rows.flat_map(|row| matrix.row(row).iter().map(move |entry| (row, entry)));
+            for (slack, (row, _)) in slack.iter_mut().zip(entries).filter(|(_, (row, entry))| entry.value == 0.0 && entry.column as usize != *row) {
+                *slack = self.weighted.values[self.pattern.diagonal[row] as usize].abs();
+            }
+        });
+        slack
+    }
+
     /// A device knows neither the scales nor the wells' rows, whose residuals are zero. So the scales go
     /// into the restriction and the map, and those rows are left out.
     pub fn first_coarsening(
@@ -121,7 +136,7 @@ impl<'a> PressureSystem<'a> {
         }
         let mut restriction = interpolation.transposed();
         restriction.entries.iter_mut().for_each(|entry| entry.value *= scale(entry).unwrap_or(1.0));
-        let mut first = galerkin(restriction, &self.matrix, interpolation, weakening, workers);
+        let mut first = galerkin(restriction, (&self.matrix, &self.slack(workers)), interpolation, weakening, workers);
         workers.map(&mut first.galerkin, |part| {
             part.columns = self.pattern.columns.len() + cells;
             for term in part.entries.iter_mut().filter(|_| !self.sources.is_empty()) {
