@@ -1,7 +1,7 @@
 // Adds p to one unknown of each cell. A workgroup owns a span of cells.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     length: u32,
     span: u32,
     block_size: u32,
@@ -15,7 +15,7 @@ struct Params {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if is_stopped() {
+    if is_guarded() {
         return;
     }
     for (var cell = span_start(group, thread); cell < span_end(group); cell += GROUP) {

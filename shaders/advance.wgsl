@@ -2,7 +2,7 @@
 // zero, x is copied to `saved` first. A workgroup owns a span.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     length: u32,
     span: u32,
     a: u32,
@@ -21,7 +21,7 @@ struct Params {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if is_stopped() {
+    if is_guarded() {
         return;
     }
     let a = Real(scalars[params.a]);

@@ -3,7 +3,7 @@
 // owns a span.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     length: u32,
     span: u32,
     condition: u32,
@@ -18,7 +18,7 @@ struct Params {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if is_stopped() || coefficient(params.condition) == Wide(0) {
+    if is_guarded() || coefficient(params.condition) == Wide(0) {
         return;
     }
     let a = Wide(Stored(coefficient(params.a)));

@@ -1,7 +1,7 @@
 // y = (y + a u) b + v. A workgroup owns a span.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     length: u32,
     span: u32,
     a: u32,
@@ -16,7 +16,7 @@ struct Params {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if is_stopped() {
+    if is_guarded() {
         return;
     }
     let a = Real(coefficient(params.a));

@@ -1,7 +1,7 @@
 // vᵢ·y0 and vᵢ·y1 for each vector of a basis. A workgroup leaves the sums of AT_ONCE of them over its span.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     length: u32,
     span: u32,
     count: u32,
@@ -20,7 +20,7 @@ struct Params {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if is_stopped() {
+    if is_guarded() {
         return;
     }
     // Workgroups that read the same span of y run together.

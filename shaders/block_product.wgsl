@@ -5,7 +5,7 @@
 // difference form: see `src/matrix/rounding.rs`. Each lane then finishes FINISHED scalar rows.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     first_row: u32,
     rows: u32,
     // A workgroup owns GROUP / LANES rows. Giving it more costs a tenth of the bandwidth.
@@ -60,7 +60,7 @@ fn lane_share(row: u32, lane: u32, own_pressure: Real) -> Cell {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if is_stopped() {
+    if is_guarded() {
         return;
     }
     let lane = thread % LANES;

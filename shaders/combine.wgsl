@@ -1,7 +1,7 @@
 // y = Σ cᵢ vᵢ + b y, where the basis is of the type Stored and y of the type Real. A workgroup owns a span.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     length: u32,
     span: u32,
     count: u32,
@@ -18,7 +18,7 @@ struct Params {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if is_stopped() {
+    if is_guarded() {
         return;
     }
     let b = Real(coefficient(params.b));

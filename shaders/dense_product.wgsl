@@ -1,7 +1,7 @@
 // y = M x, with a square M stored row by row.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     rows: u32,
     columns: u32,
     lanes: u32,

@@ -1,7 +1,7 @@
 // w·y and y·y. A workgroup leaves the sums over its span.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     length: u32,
     span: u32,
 }
@@ -14,7 +14,7 @@ struct Params {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if is_stopped() {
+    if is_guarded() {
         return;
     }
     var sum = vec2<Real>();

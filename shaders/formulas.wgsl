@@ -3,7 +3,7 @@
 // function `formulas`.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     groups: u32,
     pairs: u32,
     // The scalars that take the first pair. Each further pair goes two further on.
@@ -49,7 +49,7 @@ fn main(@builtin(local_invocation_index) thread: u32) {
     }
     shares[thread] = share;
     workgroupBarrier();
-    let is_running = s[params.stop] == Wide(0);
+    let is_running = s[params.guard] == Wide(0);
     for (var gap = select(0u, width / 2u, params.groups > 0u); gap >= params.pairs; gap /= 2u) {
         if thread < gap {
             shares[thread] += shares[thread + gap];

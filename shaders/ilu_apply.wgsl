@@ -2,11 +2,11 @@
 //
 // A thread first loads up to HELD of its blocks into registers, so that a level of the sweep waits
 // for workgroup memory alone. Uncoupled tiles take both sweeps in one dispatch. COUPLED ones take
-// one sweep for each stage, and read other tiles' results from z. Where stages have one tile, one
+// one sweep for each wavefront, and read other tiles' results from z. Where wavefronts have one tile, one
 // workgroup takes the tiles of many in turn.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     first_tile: u32,
     forward: u32,
     in_turn: u32,
@@ -124,7 +124,7 @@ fn take_tile(tile: Tile, thread: u32) {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if is_stopped() {
+    if is_guarded() {
         return;
     }
     if COUPLED == 0u {

@@ -1,7 +1,7 @@
 // A sweep of damped Jacobi on a matrix in difference form: see `Op::Jacobi`.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     rows: u32,
     columns: u32,
     lanes: u32,

@@ -1,7 +1,7 @@
 // y = M x, over one segment of the rows of M. Unless B is zero, x first becomes each cell's weighted sum.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     rows: u32,
     columns: u32,
     lanes: u32,

@@ -1,7 +1,7 @@
 // out = r − (A − Σ CᵀD⁻¹B) p over one segment of rows. A workgroup owns a span of scalar rows.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     length: u32,
     span: u32,
     first_row: u32,
@@ -22,7 +22,7 @@ struct Params {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if is_stopped() {
+    if is_guarded() {
         return;
     }
     let rows = params.length / B;

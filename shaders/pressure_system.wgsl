@@ -12,7 +12,6 @@ struct Params {
     // Where the wells' shares follow the entries in `system`.
     well_shares: u32,
     has_wells: u32,
-    well_noise: f32,
     weights_are_given: u32,
 }
 
@@ -20,8 +19,8 @@ struct Params {
 // As in `block_product.wgsl`.
 @group(0) @binding(1) var<storage> structure: array<u32>;
 @group(0) @binding(2) var<storage> values: array<Stored>;
-// For a pressure of one.
-@group(0) @binding(3) var<storage> well_terms: array<Real>;
+// Those of each well term.
+@group(0) @binding(3) var<storage> well_sums: array<Real>;
 @group(0) @binding(4) var<storage, read_write> all_weights: array<Real>;
 @group(0) @binding(5) var<storage, read_write> columns: array<Real>;
 @group(0) @binding(6) var<storage, read_write> system: array<Real>;
@@ -70,12 +69,11 @@ fn take_diagonal(row: u32, entry: u32) -> Cell {
     if params.has_wells == 1u {
         for (var term = structure[params.rows + 1u + row]; term < structure[params.rows + 2u + row]; term++) {
             for (var r = 0u; r < B; r++) { // unrolled
-                wells -= w[r] * well_terms[term * B + r];
+                wells -= w[r] * well_sums[term * B + r];
             }
         }
     }
-    let noise = Real(ROW_SUM_NOISE) * size + Real(params.well_noise) * abs(wells);
-    system[params.first_entry + entry] = select(sum + wells, Real(0), abs(sum + wells) <= noise);
+    system[params.first_entry + entry] = select(sum, Real(0), abs(sum) <= Real(ROW_SUM_NOISE) * size);
     system[params.well_shares + cell] = wells;
     return w;
 }

@@ -1,7 +1,7 @@
 // Multiplies y entry by entry. A workgroup owns a span.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     length: u32,
     span: u32,
 }
@@ -13,7 +13,7 @@ struct Params {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if is_stopped() {
+    if is_guarded() {
         return;
     }
     for (var i = span_start(group, thread); i < span_end(group); i += GROUP) {

@@ -5,7 +5,7 @@
 // bound covers what the stored values lack of the caller's.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     // The scalar that keeps the squares in range.
     scale: u32,
     // The scalar that takes the stored values back to the caller's units.
@@ -52,7 +52,7 @@ fn value_at(index: u32) -> Real {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if is_stopped() {
+    if is_guarded() {
         return;
     }
     let lane = thread % LANES;

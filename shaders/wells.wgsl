@@ -1,22 +1,26 @@
 // CᵀD⁻¹B x for each perforation. A workgroup owns a well. `block_product.wgsl` subtracts the terms
 // cell by cell, so wells that share a cell do not race.
 //
-// See `src/matrix/wells/prepared.rs` for the form, and `src/device/gpu/wells.rs` for the layout.
+// See `src/matrix/wells/form.rs` for the form, `lumped.rs` there for the pressure, and
+// `src/device/gpu/wells.rs` for the layout.
 
 struct Params {
-    stop: u32,
+    guard: u32,
     first_well: u32,
     // Phase 0 gathers, each level of the solve is one, and the last scatters.
     first_phase: u32,
     end_phase: u32,
     last_phase: u32,
-    // If below B, x holds this unknown of each cell alone.
-    only: u32,
+    // If below B, this unknown is taken as its difference from the one in the well's first cell.
+    pressure: u32,
+    // x holds nothing else.
+    is_pressure: u32,
 }
 
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage> scalars: array<Wide>;
 @group(0) @binding(2) var<storage> words: array<u32>;
+// The row sums of each term come first.
 @group(0) @binding(3) var<storage> values: array<Real>;
 @group(0) @binding(4) var<storage> x: array<Real>;
 // Every well's own unknowns.
@@ -53,8 +57,15 @@ fn strided_dot(first: u32, stride: u32, unknown: u32, length: u32) -> Real {
     return sum;
 }
 
+fn pressure_in(cell: u32) -> Real {
+    if params.pressure >= B {
+        return Real(0);
+    }
+    return x[select(cell * B + params.pressure, cell, params.is_pressure == 1u)];
+}
+
 // t = B x. Where the well has few unknowns, several threads share each.
-fn gather(well: Well, thread: u32) {
+fn gather(well: Well, thread: u32, datum: Real) {
     let unknowns = well.segments * well.equations;
     let lanes = clamp(GROUP / unknowns, 1u, 32u);
     let segment_list = well.perforation_list + 3u * well.perforations;
@@ -70,11 +81,11 @@ fn gather(well: Well, thread: u32) {
             for (var at = range.x + thread % lanes; at < range.y; at += lanes) {
                 let cell = words[well.perforation_list + 3u * at + 1u];
                 let line = well.first_value + (at * well.equations + unknown % well.equations) * B;
-                if params.only < B {
-                    share += values[line + params.only] * x[cell];
+                if params.is_pressure == 1u {
+                    share += values[line + params.pressure] * (x[cell] - datum);
                 } else {
                     for (var c = 0u; c < B; c++) { // unrolled
-                        share += values[line + c] * x[cell * B + c];
+                        share += values[line + c] * (x[cell * B + c] - select(Real(0), datum, c == params.pressure));
                     }
                 }
             }
@@ -112,30 +123,35 @@ fn solve(well: Well, thread: u32) {
 }
 
 // Cᵀ t.
-fn scatter(well: Well, thread: u32) {
+fn scatter(well: Well, thread: u32, datum: Real) {
     for (var item = thread; item < well.perforations * B; item += GROUP) {
         let at = item / B;
         let entry = well.perforation_list + 3u * at;
         let block = well.first_value + (well.perforations + at) * well.equations * B;
         let own = well.first_unknown + words[entry] * well.equations;
-        let term = words[entry + 2u];
-        terms[term * B + item % B] = strided_dot(block + item % B, B, own, well.equations);
+        let term = words[entry + 2u] * B + item % B;
+        var lumped = Real(0);
+        if params.pressure < B {
+            lumped = values[term] * (pressure_in(words[entry + 1u]) - datum);
+        }
+        terms[term] = strided_dot(block + item % B, B, own, well.equations) - lumped;
     }
 }
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if is_stopped() {
+    if is_guarded() {
         return;
     }
     let h = (params.first_well + group.x) * HEADER;
     let well = Well(words[h], words[h + 1u], words[h + 2u], words[h + 3u], words[h + 4u], words[h + 5u], words[h + 6u], words[h + 7u]);
+    let datum = pressure_in(words[well.perforation_list + 1u]);
     if params.first_phase == 0u {
-        gather(well, thread);
+        gather(well, thread, datum);
         storageBarrier();
     }
     solve(well, thread);
     if params.end_phase > params.last_phase {
-        scatter(well, thread);
+        scatter(well, thread, datum);
     }
 }

@@ -8,7 +8,7 @@ var<workgroup> shares: array<Share, GROUP>;
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    if is_stopped() {
+    if is_guarded() {
         return;
     }
     let lane = thread & (params.lanes - 1u);

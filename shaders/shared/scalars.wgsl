@@ -1,7 +1,7 @@
-// The device's scalars, as in `src/program/formula.rs`. The shader declares `scalars` and `params.stop`.
+// The device's scalars, as in `src/program/formula.rs`. The shader declares `scalars` and `params.guard`.
 
-fn is_stopped() -> bool {
-    return scalars[params.stop] != Wide(0);
+fn is_guarded() -> bool {
+    return scalars[params.guard] != Wide(0);
 }
 
 // `code` is a scalar's index or ONE, plus NEGATED.

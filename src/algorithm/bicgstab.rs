@@ -53,7 +53,7 @@ impl Bicgstab {
         program.copy(shadow, r);
         program.copy(p, r);
         equation.inner(program, rho, shadow, r);
-        convergence.start(program.scalars(), rho.sqrt());
+        convergence.start(program.formulas(), rho.sqrt());
     }
 
     /// p = r + β (p − ω v)
@@ -70,14 +70,14 @@ impl Bicgstab {
         program.product(v, a, z);
 
         equation.inner(program, shadow_v, shadow, v);
-        program.scalars().set(alpha, rho / shadow_v);
-        require_usable(program.scalars(), alpha);
+        program.formulas().set(alpha, rho / shadow_v);
+        require_usable(program.formulas(), alpha);
 
         self.best.save(program, convergence, x);
         program.add(x, alpha, z);
         program.subtract(r, alpha, v);
         equation.inner(program, s_s, r, r);
-        convergence.test_halfway(program.scalars(), s_s.sqrt());
+        convergence.test_halfway(program.formulas(), s_s.sqrt());
     }
 
     fn second_half(&self, program: &mut Program, equation: &Equation) {
@@ -90,9 +90,10 @@ impl Bicgstab {
         let [s_t, t_t] = dots;
         equation.inner(program, s_t, s, t);
         equation.inner(program, t_t, t, t);
-        program.scalars().set(omega, s_t / t_t);
-        require_usable(program.scalars(), omega);
+        program.formulas().set(omega, s_t / t_t);
+        require_usable(program.formulas(), omega);
 
+        // A halfway iterate is never the best, but both halves then fuse alike.
         self.best.save(program, convergence, x);
         program.add(x, omega, z);
         program.subtract(r, omega, t);
@@ -100,7 +101,7 @@ impl Bicgstab {
         equation.inner(program, new_rho, shadow, r);
         equation.inner(program, r_r, r, r);
 
-        let formulas = program.scalars();
+        let formulas = program.formulas();
         convergence.test(formulas, r_r.sqrt());
         let noise = convergence.epsilon * LOST_SHADOW * convergence.norm * convergence.first_norm;
         formulas.stop_if(new_rho.abs().is_below(noise), Stop::Breakdown as u32);

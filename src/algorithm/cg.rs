@@ -35,26 +35,26 @@ impl Krylov for Cg {
         if index == 0 {
             program.push(Op::Clear(x));
             equation.inner(program, r_r, r, r);
-            convergence.start(program.scalars(), r_r.sqrt());
+            convergence.start(program.formulas(), r_r.sqrt());
             equation.precondition(program, p, r);
         } else {
             equation.precondition(program, z, r);
             // A is symmetric in the plain inner product, whichever one residuals are measured in.
             program.dot(z_q, z, q);
-            program.scalars().set(beta, -z_q / p_q);
+            program.formulas().set(beta, -z_q / p_q);
             program.scale_and_add(p, z, beta);
         }
         program.product(q, a, p);
         program.dot(p_q, p, q);
         program.dot(p_r, p, r);
-        program.scalars().set(alpha, p_r / p_q);
-        require_usable(program.scalars(), alpha);
+        program.formulas().set(alpha, p_r / p_q);
+        require_usable(program.formulas(), alpha);
 
         self.best.save(program, convergence, x);
         program.add(x, alpha, p);
         program.subtract(r, alpha, q);
         equation.inner(program, r_r, r, r);
-        convergence.test(program.scalars(), r_r.sqrt());
+        convergence.test(program.formulas(), r_r.sqrt());
     }
 
     fn first_like(&self, index: usize) -> usize {

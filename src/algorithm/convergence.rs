@@ -12,8 +12,8 @@ pub(crate) enum Stop {
     Limit,
     Breakdown,
     Stalled,
-    /// By the host.
-    Cancelled,
+    /// By the host, for a monitor or for the pace.
+    Interrupted,
 }
 
 /// What a pass is to achieve. All but the first two count applications of the preconditioner.
@@ -162,7 +162,7 @@ impl BestIterate {
     /// Saves x, before it changes, if it is the best.
     pub fn save(&self, program: &mut Program, convergence: &Convergence, x: Vector) {
         let is_best = convergence.applications.is_at_most(convergence.best_application);
-        program.scalars().set_flag(self.is_to_copy, is_best);
+        program.formulas().set_flag(self.is_to_copy, is_best);
         program.push(Op::CopyIf(CopyIf { condition: self.is_to_copy, from: x, to: self.saved }));
     }
 
@@ -170,7 +170,7 @@ impl BestIterate {
     pub fn restore(&self, program: &mut Program, convergence: &Convergence, x: Vector) {
         let Convergence { norm, best_norm, applications, .. } = *convergence;
         let is_worse = Expr::from(0.0).is_below(applications).and(norm.is_not_finite().or(best_norm.is_below(norm)));
-        program.scalars().set_flag(self.is_to_copy, is_worse);
+        program.formulas().set_flag(self.is_to_copy, is_worse);
         program.push(Op::CopyIf(CopyIf { condition: self.is_to_copy, from: self.saved, to: x }));
     }
 }

@@ -1,7 +1,6 @@
 //! Constrained pressure residual (Wallis, 1983): multigrid on the pressure, then the block smoother
 //! on what is left.
 
-use super::ilu::Ilu;
 use super::multigrid::Multigrid;
 use crate::model::DeviceResult;
 use crate::plan::Hierarchy;
@@ -10,8 +9,7 @@ use crate::program::{Matrix, Op, Program, Vector, Width, Workspace};
 pub(crate) struct PressureStage {
     unknown: usize,
     pub weights: Vector,
-    /// See [`Op::PressureSystem`] for these three.
-    ones: Vector,
+    /// See [`Op::PressureSystem`] for these two.
     columns: Vector,
     values: Vector,
     pub(super) multigrid: Multigrid,
@@ -29,7 +27,6 @@ impl PressureStage {
         Ok(Self {
             unknown: pressure,
             weights,
-            ones: device.constant(&vec![1.0; cells])?,
             // One more, so that the CPU can load whole registers.
             columns: device.vector((values - cells) * block_size + 1, Width::Working)?,
             values: device.vector(values, Width::Working)?,
@@ -40,17 +37,24 @@ impl PressureStage {
     }
 
     pub(super) fn set_up(&self, program: &mut Program, a: Matrix, are_given: bool) {
-        let Self { ones, weights, columns, values, .. } = *self;
-        program.push(Op::PressureSystem { a, ones, weights, are_given, columns, values });
+        let Self { weights, columns, values, .. } = *self;
+        program.push(Op::PressureSystem { a, weights, are_given, columns, values });
         self.multigrid.set_up(program, values);
     }
 
-    /// z = p + M⁻¹ (r − A p), where p solves the pressure system for the weighted r.
-    pub(super) fn apply(&self, program: &mut Program, a: Matrix, smoother: &Ilu, z: Vector, r: Vector) {
+    /// z = p + M⁻¹ (r − A p), where p solves the pressure system for the weighted r. `smooth` applies M⁻¹.
+    pub(super) fn apply(
+        &self,
+        program: &mut Program,
+        a: Matrix,
+        smooth: impl FnOnce(&mut Program, Vector, Vector),
+        z: Vector,
+        r: Vector,
+    ) {
         let Self { unknown, weights, columns, p, left, .. } = *self;
         self.multigrid.apply(program, p, weights, r);
         program.push(Op::PressureResidual { a, columns, p, r, out: left });
-        smoother.apply(program, z, left);
+        smooth(program, z, left);
         program.push(Op::AddPressure { unknown, p, z });
     }
 }

@@ -7,7 +7,7 @@
 use super::convergence::require_usable;
 use super::krylov::{Equation, Krylov};
 use crate::model::DeviceResult;
-use crate::program::{Array, Basis, Coefficient, Element, Expr, Formulas, Op, Program, Scalar, Workspace};
+use crate::program::{Array, Basis, Coefficient, Element, Expr, Formulas, Op, Program, Scalar, Width, Workspace};
 
 /// The longest cycle. The scalars lie alike for every length, so that all share their formulas.
 const LONGEST: usize = 30;
@@ -122,9 +122,9 @@ impl Krylov for Gmres {
         if j == 0 {
             let r_r = products.scalar(0);
             equation.inner(program, r_r, r, r);
-            convergence.start(program.scalars(), r_r.sqrt());
-            program.scalars().set(g.scalar(0), convergence.first_norm);
-            program.scalars().set(normaliser, Expr::from(1.0) / convergence.first_norm);
+            convergence.start(program.formulas(), r_r.sqrt());
+            program.formulas().set(g.scalar(0), convergence.first_norm);
+            program.formulas().set(normaliser, Expr::from(1.0) / convergence.first_norm);
             program.multiple(v.at(0), normaliser, r);
         }
         let w = v.at(j + 1);
@@ -137,7 +137,7 @@ impl Krylov for Gmres {
         program.push(Op::BasisDots { basis: v.take(j + 2), y, into: Array { length: 2 * (j + 2), ..products } });
 
         // The device's own count stands for j, so that every application has the same formulas.
-        let (formulas, count) = (program.scalars(), convergence.applications);
+        let (formulas, count) = (program.formulas(), convergence.applications);
         self.orthogonalise(formulas, count, convergence.epsilon);
         self.rotate(formulas, count);
         convergence.test(formulas, g.at(count + 1.0).abs());
@@ -157,10 +157,15 @@ impl Krylov for Gmres {
         self.z.count
     }
 
+    /// Rounding x to `f32` would cost Norne a second cycle at 1e-6.
+    fn iterate_width(&self) -> Width {
+        Width::Pairs
+    }
+
     /// x = Z y, with y from R y = g by back substitution.
     fn form_iterate(&self, program: &mut Program, equation: &Equation) {
         let Self { coefficients: y, g, i, k, carried, .. } = *self;
-        let (formulas, m) = (program.scalars(), equation.convergence.applications);
+        let (formulas, m) = (program.formulas(), equation.convergence.applications);
         formulas.repeat(i, LONGEST as f64, |formulas| formulas.set_element(y.at(i), 0.0));
         formulas.repeat(i, m, |formulas| {
             let row = || m - 1.0 - i;

@@ -1,22 +1,21 @@
 //! What a Krylov method is given, and what it provides.
 
 use super::convergence::Convergence;
-use super::preconditioner::Preconditioning;
+use super::preconditioner::{Parts, Preconditioning};
 use crate::host::MaybeSend;
-use crate::model::PressureUse;
-use crate::program::{Matrix, Op, Program, Scalar, Vector};
+use crate::program::{Matrix, Op, Program, Scalar, Vector, Width};
 
 /// A x = r, to be solved from x = 0.
 #[derive(Clone, Copy)]
 pub(crate) struct Equation<'a> {
     pub a: Matrix,
-    /// A wide vector.
+    /// Of the method's [`Krylov::iterate_width`].
     pub x: Vector,
     /// The method may overwrite it.
     pub r: Vector,
     pub convergence: &'a Convergence,
     pub preconditioner: &'a Preconditioning,
-    pub pressure_use: PressureUse,
+    pub parts: Parts,
     pub row_weights: Option<RowWeights>,
 }
 
@@ -30,7 +29,7 @@ pub(crate) struct RowWeights {
 impl Equation<'_> {
     /// z = M⁻¹ r.
     pub fn precondition(&self, program: &mut Program, z: Vector, r: Vector) {
-        self.preconditioner.apply(program, self.pressure_use, z, r);
+        self.preconditioner.apply(program, self.parts, z, r);
     }
 
     /// `into` = ⟨w, y⟩, in the inner product that residuals are measured in.
@@ -61,6 +60,10 @@ pub(crate) trait Krylov: MaybeSend {
     /// After so many applications it has to restart.
     fn longest_run(&self) -> usize {
         usize::MAX
+    }
+
+    fn iterate_width(&self) -> Width {
+        Width::Wide
     }
 
     /// Writes x, if it does not keep x up to date. It can go on afterwards.

@@ -51,10 +51,10 @@ impl Multigrid {
         let levels: Vec<Level> = levels.collect::<DeviceResult<_>>()?;
         let last_rows = levels[levels.len() - 1].rows;
         let inverse = (last_rows <= DENSE_ROWS).then(|| device.vector(last_rows.pow(2), Width::Working)).transpose()?;
-        let Traits { is_parallel, longest_vector, .. } = device.traits();
+        let Traits { is_latency_bound, longest_vector, .. } = device.traits();
         let small =
             levels[..levels.len() - 1].iter().position(|level| level.rows <= FOLDED_ROWS.min(longest_vector.isqrt()));
-        let folded = small.filter(|_| is_parallel).map(|level| Folded::new(device, &levels, level));
+        let folded = small.filter(|_| is_latency_bound).map(|level| Folded::new(device, &levels, level));
         Ok(Self { folded: folded.transpose()?, work: Work::for_each_level(device, &levels, 1)?, levels, inverse })
     }
 

@@ -5,7 +5,7 @@ use super::ilu::Ilu;
 use crate::matrix::Step;
 use crate::model::{DeviceResult, InputError, Preconditioner, PressureUse, Recipe};
 use crate::plan::{FactorPlan, Hierarchy, TileShape};
-use crate::program::{Matrix, Program, Vector, Workspace};
+use crate::program::{Matrix, Op, Program, Vector, Wells, Workspace};
 
 /// What is found from one step's values, and kept while later steps change them.
 pub(crate) struct Plans {
@@ -26,10 +26,21 @@ impl Plans {
                 (recipe.preconditioner != Preconditioner::None)
                     .then(|| Ilu::plan(recipe, smoothed, shape, step.workers))
             },
-            || pressure.and_then(|pressure| Hierarchy::new(step, pressure, recipe.has_aggregates)),
+            || pressure.and_then(|pressure| Hierarchy::new(step, pressure, recipe.is_lean)),
         );
         Ok(Self { factors: factors.transpose()?, hierarchy })
     }
+}
+
+/// The parts of a preconditioner that one step uses.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Parts {
+    pub pressure_use: PressureUse,
+    pub has_strong_wells: bool,
+}
+
+impl Parts {
+    pub const SMOOTHER: Self = Self { pressure_use: PressureUse::Skipped, has_strong_wells: false };
 }
 
 pub(crate) struct Preconditioning {
@@ -38,6 +49,8 @@ pub(crate) struct Preconditioning {
     /// long-range coupling that such a matrix leaves out.
     smoothed: Matrix,
     smoother: Option<Ilu>,
+    /// See `matrix/wells/smoothing.rs`.
+    pub strong_wells: Wells,
     pub pressure_stage: Option<PressureStage>,
 }
 
@@ -51,11 +64,11 @@ impl Preconditioning {
     ) -> DeviceResult<Self> {
         let smoother = plans.factors.map(|plan| Ilu::new(workspace, recipe, plan)).transpose()?;
         let stage = plans.hierarchy.map(|hierarchy| PressureStage::new(workspace, hierarchy));
-        Ok(Self { a, smoothed, smoother, pressure_stage: stage.transpose()? })
+        Ok(Self { a, smoothed, smoother, pressure_stage: stage.transpose()?, strong_wells: workspace.device.wells() })
     }
 
     pub fn none(a: Matrix) -> Self {
-        Self { a, smoothed: a, smoother: None, pressure_stage: None }
+        Self { a, smoothed: a, smoother: None, strong_wells: Wells(0), pressure_stage: None }
     }
 
     pub fn set_up(&self, program: &mut Program, pressure_use: PressureUse, weights_are_given: bool) {
@@ -67,11 +80,17 @@ impl Preconditioning {
     }
 
     /// z = M⁻¹ r.
-    pub fn apply(&self, program: &mut Program, pressure_use: PressureUse, z: Vector, r: Vector) {
-        match (&self.smoother, self.stage(pressure_use)) {
-            (None, _) => program.copy(z, r),
-            (Some(smoother), None) => smoother.apply(program, z, r),
-            (Some(smoother), Some(stage)) => stage.apply(program, self.a, smoother, z, r),
+    pub fn apply(&self, program: &mut Program, parts: Parts, z: Vector, r: Vector) {
+        let Some(smoother) = &self.smoother else { return program.copy(z, r) };
+        let smooth = |program: &mut Program, z, r| {
+            smoother.apply(program, z, r);
+            if parts.has_strong_wells {
+                program.push(Op::AddWellTerms { wells: self.strong_wells, y: z });
+            }
+        };
+        match self.stage(parts.pressure_use) {
+            None => smooth(program, z, r),
+            Some(stage) => stage.apply(program, self.a, smooth, z, r),
         }
     }
 

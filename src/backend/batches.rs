@@ -1,5 +1,5 @@
 //! Queues a method's applications in batches, until the device says that it has stopped. The device
-//! stops by itself at the exact application, so the size of the batches changes no result.
+//! stops by itself at the exact application, so the size of the batches changes no result, unless the host interrupts.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
@@ -52,7 +52,7 @@ impl Batches {
 
     /// How the pass has ended, given the device's own `stop`.
     pub fn ending(&self, stop: Stop) -> Stop {
-        if self.is_cancelled { Stop::Cancelled } else { stop }
+        if self.is_cancelled { Stop::Interrupted } else { stop }
     }
 
     /// Runs until `pause` applications are done, if nothing stops it before. It can then be called again.

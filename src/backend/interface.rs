@@ -1,6 +1,6 @@
 //! What the CPU, the GPU and the FPGA have in common. Each phase of a step takes what the one before gave.
 
-use crate::algorithm::Stop;
+use crate::algorithm::{Parts, Stop};
 use crate::host::{MaybeSend, Stamp, Task};
 use crate::matrix::Step;
 use crate::model::{DeviceError, Ordering, PressureUse, Times};
@@ -65,13 +65,13 @@ pub(crate) struct Loaded {
 pub(crate) struct Factorised {
     /// What it was built from. Later steps may load other values, and keep it.
     pub from: Loaded,
-    pub pressure_use: PressureUse,
+    pub parts: Parts,
     pub finished: Stamp,
 }
 
 pub(crate) struct Begun {
     pub loaded: Loaded,
-    pub pressure_use: PressureUse,
+    pub parts: Parts,
     pub iterate_is_zero: bool,
     /// Of a guess's true residual, if the device has summed them.
     pub squares: Option<Squares>,

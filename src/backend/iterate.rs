@@ -64,17 +64,24 @@ impl OnDevice {
 
 /// x = x + `scale` · `correction`. If it is `from_zero`, x is not read.
 pub(super) fn correct(x: &mut [f64], scale: f64, correction: Numbers, from_zero: bool, workers: &Workers) {
-    fn of_type<T: Real>(x: &mut [f64], scale: f64, correction: &[T], from_zero: bool, workers: &Workers) {
+    fn of_type<T: Copy + Sync>(
+        x: &mut [f64],
+        correction: &[T],
+        scaled: impl Fn(T) -> f64 + Sync,
+        from_zero: bool,
+        workers: &Workers,
+    ) {
         workers.map(x.chunks_mut(VECTOR_JOB).zip(correction.chunks(VECTOR_JOB)), |(x, correction)| {
             vectorised!(
-                x.iter_mut()
-                    .zip(correction)
-                    .for_each(|(x, d)| *x = if from_zero { 0.0 } else { *x } + scale * d.wide())
+                x.iter_mut().zip(correction).for_each(|(x, &d)| *x = if from_zero { 0.0 } else { *x } + scaled(d))
             )
         });
     }
     match correction {
-        Numbers::F32(correction) => of_type(x, scale, correction, from_zero, workers),
-        Numbers::F64(correction) => of_type(x, scale, correction, from_zero, workers),
+        Numbers::F32(correction) => of_type(x, correction, |d| scale * d.wide(), from_zero, workers),
+        Numbers::F64(correction) => of_type(x, correction, |d| scale * d, from_zero, workers),
+        Numbers::Pairs(correction) => {
+            of_type(x, correction, |[high, low]| scale * (high.wide() + low.wide()), from_zero, workers)
+        }
     }
 }

@@ -1,17 +1,19 @@
 //! The back end of the CPU and the GPU: a Krylov method and a preconditioner, run on a [`Device`].
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::batches::Batches;
 use super::interface::{Backend, Begun, Factorised, Goal, Loaded, Pass, Referee};
 use super::iterate::{self, Iterate};
 use super::programs::{Job, Mode, Operands, Programs, typical_jobs};
 use super::remainders::Remainders;
-use crate::algorithm::{Convergence, Limits, Plans, Preconditioning, RowWeights, Stop};
+use crate::algorithm::{Convergence, Limits, Parts, Plans, Preconditioning, RowWeights, Stop};
 use crate::host::{Task, Workers};
 use crate::matrix::Step;
 use crate::matrix::norm::norm;
 use crate::matrix::rounding::unit_scale;
+use crate::matrix::wells::{Layout, LumpedWells};
 use crate::model::{DeviceResult, Precision, Preconditioner, PressureUse, Recipe, Result};
 use crate::plan::TileShape;
 use crate::program::{Device, Input, Matrix, Scalars, Workspace};
@@ -27,6 +29,9 @@ pub(crate) struct Iterative {
     /// What the smoother is built from, if not the system's own matrix.
     preconditioner_matrix: Option<Matrix>,
     remainders: Remainders,
+    /// Those that were loaded last.
+    wells: Arc<LumpedWells>,
+    strong_wells: Arc<Layout>,
     /// Of the last pass of each kind, and whether that began from zero.
     last_applications: BTreeMap<(Mode, bool), usize>,
 }
@@ -57,6 +62,8 @@ impl Iterative {
         let remainders = Remainders::new(operands.a, 1.0);
         Ok(Self {
             remainders,
+            wells: Arc::default(),
+            strong_wells: Arc::default(),
             last_applications: BTreeMap::new(),
             programs: Programs::new(workspace, operands, preconditioner),
             recipe,
@@ -80,6 +87,17 @@ impl Iterative {
             most: (applications(goal.most) as usize).min(longest),
             patience: (applications(goal.patience) as usize).min(Convergence::LONGEST_RUN),
         }
+    }
+
+    /// Returns whether the smoother has any. A caller's own matrix for it may hold them already.
+    async fn load_strong_wells(&mut self, step: &Step<'_>) -> DeviceResult<bool> {
+        if self.recipe.preconditioner == Preconditioner::None || self.preconditioner_matrix.is_some() {
+            return Ok(false);
+        }
+        let wells = &Arc::new(self.wells.for_smoothing(step.matrix, &self.strong_wells, step.workers));
+        self.strong_wells = Arc::clone(&wells.layout);
+        self.write(Input::Wells { to: self.programs.preconditioner.strong_wells, wells }).await?;
+        Ok(!wells.wells.is_empty())
     }
 
     /// Sets the method's r to the true residual times `scale`.
@@ -151,7 +169,7 @@ impl Iterative {
                 referee.judge(x, None);
             }
             (true, Iterate::Device(iterate), Numbers::F64(x)) => referee.judge(x, Some(iterate.squares(scalars))),
-            (true, Iterate::Device(_), Numbers::F32(_)) => unreachable!("a device with the true residual has f64"),
+            (true, Iterate::Device(_), _) => unreachable!("a device with the true residual has f64"),
         };
         device.read(result, &mut judge).await
     }
@@ -181,7 +199,7 @@ impl Iterative {
         }
 
         self.remainders.are_wanted |= goal.needs_remainders && self.recipe.keeps_remainders;
-        let mode = Mode { pressure_use: begun.pressure_use, is_weighted: referee.row_weights().is_some() };
+        let mode = Mode { parts: begun.parts, is_weighted: referee.row_weights().is_some() };
         let values = step.matrix.pattern.columns.len() * step.matrix.pattern.area();
         // An application of CPR is about four times the work.
         let (least, work) = if self.recipe.preconditioner == Preconditioner::Cpr { (1, 4) } else { (2, 1) };
@@ -238,8 +256,8 @@ impl Backend for Iterative {
             // In `double` the working matrix also gives the true residual, so it is never scaled.
             let scale = if self.recipe.precision == Precision::Double { 1.0 } else { unit_scale(step.sample.largest) };
             let to = self.programs.operands.a;
-            self.write(Input::Matrix { to, values: step.matrix, scale }).await?;
-            self.write(Input::Wells { to, wells: step.wells, scale }).await?;
+            self.wells = Arc::new(LumpedWells::new(step.wells, self.recipe.pressure, step.workers));
+            self.programs.device().write(Input::Matrix { to, values: step.matrix, wells: &self.wells, scale }).await?;
             self.remainders = Remainders::new(to, scale);
             Ok(Loaded { scale })
         })
@@ -253,7 +271,7 @@ impl Backend for Iterative {
     ) -> Task<'a, Factorised> {
         Box::pin(async move {
             if let (Some(to), Some(values)) = (self.preconditioner_matrix, step.preconditioner_matrix) {
-                self.write(Input::Matrix { to, values, scale: loaded.scale }).await?;
+                self.write(Input::Matrix { to, values, wells: &Arc::default(), scale: loaded.scale }).await?;
             }
             let Programs { workspace: Workspace { device, .. }, preconditioner, .. } = &mut self.programs;
             let stage = preconditioner.pressure_stage.as_ref().filter(|_| pressure_use != PressureUse::Skipped);
@@ -261,12 +279,13 @@ impl Backend for Iterative {
                 let scale = unit_scale(norm(values, step.workers) / (values.len() as f64).sqrt());
                 device.write(Input::Vector { to: stage.weights, values, scale }).await?;
             }
+            let parts = Parts { pressure_use, has_strong_wells: self.load_strong_wells(step).await? };
             // A GPU then compiles the shaders of a first step side by side.
-            for job in typical_jobs(Mode { pressure_use, is_weighted: false }) {
+            for job in typical_jobs(Mode { parts, is_weighted: false }) {
                 self.programs.prepare(job)?;
             }
             self.programs.run(Job::SetUp { pressure_use, weights_are_given: step.weights.is_some() }).await?;
-            Ok(Factorised { from: loaded, pressure_use, finished: self.programs.device().stamp() })
+            Ok(Factorised { from: loaded, parts, finished: self.programs.device().stamp() })
         })
     }
 
@@ -276,8 +295,7 @@ impl Backend for Iterative {
         (loaded, factorised): (Loaded, &Factorised),
         guess: Option<&'a [f64]>,
     ) -> Task<'a, Begun> {
-        let mut begun =
-            Begun { loaded, pressure_use: factorised.pressure_use, iterate_is_zero: guess.is_none(), squares: None };
+        let mut begun = Begun { loaded, parts: factorised.parts, iterate_is_zero: guess.is_none(), squares: None };
         Box::pin(async move {
             let iterate = match &mut self.programs.operands.iterate {
                 Iterate::Device(iterate) => *iterate,
@@ -313,7 +331,7 @@ impl Backend for Iterative {
     }
 
     fn precondition<'a>(&'a mut self, factorised: &Factorised, r: &'a [f64], z: &'a mut [f64]) -> Task<'a, ()> {
-        let (matrix_scale, job) = (factorised.from.scale, Job::Precondition { pressure_use: factorised.pressure_use });
+        let (matrix_scale, job) = (factorised.from.scale, Job::Precondition { parts: factorised.parts });
         Box::pin(async move {
             if self.recipe.preconditioner == Preconditioner::None {
                 // The identity takes no part in the scaling and rounding of the matrix.

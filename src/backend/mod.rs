@@ -9,7 +9,7 @@ mod refinement;
 mod remainders;
 
 pub(crate) use interface::{Account, Backend, Begun, Factorised, Loaded};
-#[cfg(all(feature = "fpga", not(target_family = "wasm")))]
+#[cfg(any(test, all(feature = "fpga", not(target_family = "wasm"))))]
 pub(crate) use interface::{Goal, Pass, Referee};
 pub(crate) use iterative::Iterative;
 pub(crate) use programs::all_formulas;

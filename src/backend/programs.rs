@@ -6,7 +6,7 @@ use std::collections::btree_map::Entry;
 use strum::VariantArray;
 
 use super::iterate::{Iterate, OnDevice};
-use crate::algorithm::{Convergence, Equation, Krylov, Preconditioning, RowWeights, krylov_method};
+use crate::algorithm::{Convergence, Equation, Krylov, Parts, Preconditioning, RowWeights, krylov_method};
 use crate::comm::Solo;
 use crate::model::{DeviceResult, Method, PressureUse};
 use crate::program::{Device, Formulas, Linked, Matrix, Op, Program, Scalar, Vector, Workspace};
@@ -38,14 +38,14 @@ pub(super) enum Job {
     },
     /// z = M⁻¹ r.
     Precondition {
-        pressure_use: PressureUse,
+        parts: Parts,
     },
 }
 
 /// What distinguishes the applications of two passes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Mode {
-    pub pressure_use: PressureUse,
+    pub parts: Parts,
     pub is_weighted: bool,
 }
 
@@ -65,12 +65,16 @@ pub(super) struct Operands {
 
 impl Operands {
     pub fn new(workspace: &mut Workspace, method: Method, restart: usize, a: Matrix) -> DeviceResult<Self> {
+        // Their scalars travel to the host, and so must be among the first.
+        let (convergence, iterate) = (Convergence::new(workspace), Iterate::new(workspace)?);
+        workspace.assert_scalars_are_shared();
+        let method = krylov_method(method, restart, workspace)?;
         Ok(Self {
             a,
-            convergence: Convergence::new(workspace),
-            iterate: Iterate::new(workspace)?,
-            method: krylov_method(method, restart, workspace)?,
-            correction: workspace.wide_vector()?,
+            convergence,
+            iterate,
+            correction: workspace.device.vector(workspace.unknowns, method.iterate_width())?,
+            method,
             r: workspace.vector()?,
             row_weights: None,
             z: None,
@@ -89,8 +93,8 @@ impl Operands {
             _ => Scalar::ZERO,
         };
         let mut recorded = Program { ops: Vec::new(), guard };
-        let (program, pressure_use) = (&mut recorded, PressureUse::Skipped);
-        let equation = Equation { a, x: correction, r, convergence, preconditioner, pressure_use, row_weights: None };
+        let (program, parts) = (&mut recorded, Parts::SMOOTHER);
+        let equation = Equation { a, x: correction, r, convergence, preconditioner, parts, row_weights: None };
         match job {
             Job::SetUp { pressure_use, weights_are_given } => {
                 preconditioner.set_up(program, pressure_use, weights_are_given)
@@ -98,9 +102,10 @@ impl Operands {
             Job::FirstResidual { from_zero } => self.on_device().iter().for_each(|iterate| {
                 program.multiple(r, iterate.residual_scale, if from_zero { iterate.rhs } else { correction });
             }),
-            Job::Application { index, mode: Mode { pressure_use, is_weighted } } => {
-                let row_weights = self.row_weights.filter(|_| is_weighted);
-                method.application(program, &Equation { pressure_use, row_weights, ..equation }, index);
+            Job::Application { index, mode: Mode { parts, is_weighted } } => {
+                let row_weights =
+                    is_weighted.then(|| self.row_weights.expect("a weighted pass has loaded its weights"));
+                method.application(program, &Equation { parts, row_weights, ..equation }, index);
             }
             Job::FormIterate => method.form_iterate(program, &equation),
             Job::EndPass { from_zero, with_remainders, .. } => {
@@ -115,8 +120,8 @@ impl Operands {
                 .on_device()
                 .iter()
                 .for_each(|iterate| iterate.true_residual(program, a, with_remainders, correction)),
-            Job::Precondition { pressure_use } => {
-                self.z.iter().for_each(|&z| preconditioner.apply(program, pressure_use, z, r))
+            Job::Precondition { parts } => {
+                preconditioner.apply(program, parts, self.z.expect("it is made before this job"), r)
             }
         }
         recorded
@@ -175,9 +180,7 @@ pub(crate) fn all_formulas(device: impl Fn() -> Box<dyn Device>) -> DeviceResult
     let mut formulas = vec![Formulas::default()];
     for &method in Method::VARIANTS {
         let operands = Operands::new(&mut Workspace::new(device(), 0), method, 3, Matrix(0))?;
-        for job in
-            typical_jobs(Mode { pressure_use: PressureUse::Skipped, is_weighted: false }).chain([Job::FormIterate])
-        {
+        for job in typical_jobs(Mode { parts: Parts::SMOOTHER, is_weighted: false }).chain([Job::FormIterate]) {
             let ops = operands.record(job, &Preconditioning::none(operands.a)).ops.into_iter();
             formulas.extend(ops.filter_map(|op| if let Op::Formulas(own) = op { Some(own) } else { None }));
         }

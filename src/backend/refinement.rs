@@ -10,6 +10,12 @@ use crate::verdict::{Reductions, Residual, Squares, Verifier};
 
 /// A pass may raise the residual and the next one more than make up for it, but not for long.
 const MOST_FRUITLESS_PASSES: u32 = 3;
+/// A pass is fruitless if it leaves this share of the residual,
+const FRUITLESS: f64 = 0.9;
+/// or this, if its length has ended it: restarted GMRES may be slow and still sound.
+const FRUITLESS_CYCLE: f64 = 0.995;
+/// Where the method's residual has run ahead of the true one, the next pass aims at this share of the tolerance.
+const LOWER_AIM: f64 = 0.7;
 
 /// One step's iteration, over all its passes and back ends.
 pub(crate) struct Refinement<'a> {
@@ -115,19 +121,19 @@ impl<'a> Refinement<'a> {
             let pass = backend.pass(step, &mut begun, goal, &mut watch).await?;
             let refinement = &mut *watch.refinement;
             refinement.iterations += pass.iterations;
-            stop = if pass.stop == Stop::Cancelled { Stop::Stalled } else { pass.stop };
+            stop = if pass.stop == Stop::Interrupted { Stop::Stalled } else { pass.stop };
             if pass.iterations == 0.0 && stop == Stop::Limit {
                 // Half an iteration is left, and this method takes whole ones.
                 limit = done;
             }
             if let Some(viewer) = step.viewer.filter(|_| pass.iterations > 0.0) {
-                viewer(refinement.best_iterate());
+                viewer(refinement.write_best());
             }
 
             let criterion = &refinement.verifier.criterion;
             let progress = criterion.measure(watch.latest) / criterion.measure(best_here);
             best_here = if progress < 1.0 { watch.latest } else { best_here };
-            fruitless = if progress < if stop == Stop::Limit { 0.995 } else { 0.9 } {
+            fruitless = if progress < if stop == Stop::Limit { FRUITLESS_CYCLE } else { FRUITLESS } {
                 0
             } else if watch.latest == before {
                 // A pass that ends where it began would only be repeated.
@@ -138,12 +144,11 @@ impl<'a> Refinement<'a> {
             if criterion.is_strict != was_strict {
                 (fruitless, watch.pacing) = (0, refinement.pacing(effort.pace, best_here));
             } else if stop == Stop::Reached {
-                // The method's residual ran ahead of the true one, so aim lower.
-                target = 0.7 * tolerance;
+                target = LOWER_AIM * tolerance;
             }
         };
         let was_too_slow = watch.pacing.is_some_and(|pacing| pacing.is_behind);
-        let (iterations, digits_gained) = (self.iterations - first_iteration, (first / self.best.plain).log10());
+        let (iterations, digits_gained) = (self.iterations - first_iteration, (first / best_here.plain).log10());
         Ok(Attempted { status, was_too_slow, iterations, digits_gained })
     }
 
@@ -160,8 +165,8 @@ impl<'a> Refinement<'a> {
         })
     }
 
-    /// Leaves it in the caller's array.
-    pub fn best_iterate(&mut self) -> &[f64] {
+    /// Leaves the best iterate in the caller's array.
+    pub fn write_best(&mut self) -> &[f64] {
         if !self.x_is_best {
             self.x.fill(0.0);
         }

@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use super::layout::{BLOCK, Block};
-use super::stream::{Link, Part, Source};
+use super::stream::{Origin, Part, Source};
 use crate::device::cpu::ilu::{Pivots, eliminate_tile, gather_tile};
 use crate::host::{Groups, Workers, take_front};
 use crate::matrix::Pattern;
@@ -41,8 +41,8 @@ impl Factors {
     }
 
     pub fn factorise(&mut self, a: &[f64], workers: &Workers) {
-        for stage in &self.plan.stages {
-            let tiles = &self.plan.tiles[stage.clone()];
+        for wavefront in &self.plan.wavefronts {
+            let tiles = &self.plan.tiles[wavefront.clone()];
             let first = tiles[0].first_slot * AREA;
             let ((earlier, mut rest), mut upper) = (self.eliminated.split_at_mut(first), &mut self.upper[first..]);
             let jobs = tiles.iter().map(|tile| {
@@ -75,10 +75,10 @@ struct Scaled<'a> {
 
 impl Scaled<'_> {
     #[inline(always)]
-    fn stored(&self, part: Part, link: Link) -> &Block {
-        let slot = || self.factors.slots[link.entry as usize] as usize;
+    fn stored(&self, part: Part, origin: Origin) -> &Block {
+        let slot = || self.factors.slots[origin.entry as usize] as usize;
         match part {
-            Part::A => &self.a[link.entry as usize],
+            Part::A => &self.a[origin.entry as usize],
             Part::L => &self.eliminated[slot()],
             Part::U => &self.upper[slot()],
         }
@@ -92,13 +92,13 @@ impl Scaled<'_> {
 
 impl Source for Scaled<'_> {
     #[inline(always)]
-    fn block(&self, part: Part, link: Link) -> Block {
-        let block = self.stored(part, link);
+    fn block(&self, part: Part, origin: Origin) -> Block {
+        let block = self.stored(part, origin);
         match part {
             Part::A => from_fn(|r| from_fn(|c| block[r][c] * self.scale)),
             Part::U => from_fn(|r| from_fn(|c| block[c][r] * self.scale)),
             Part::L => {
-                let inverse = self.pivot(link.cell);
+                let inverse = self.pivot(origin.cell);
                 from_fn(|r| from_fn(|c| (0..BLOCK).map(|k| block[k][r] * inverse[c][k]).sum()))
             }
         }
@@ -110,8 +110,8 @@ impl Source for Scaled<'_> {
     }
 
     #[inline(always)]
-    fn announce(&self, part: Part, link: Link) {
-        let block = self.stored(part, link);
+    fn announce(&self, part: Part, origin: Origin) {
+        let block = self.stored(part, origin);
         prefetch(&block[0][0]);
         prefetch(&block[BLOCK - 1][BLOCK - 1]);
     }

@@ -14,7 +14,7 @@ use super::factors::Factors;
 use super::layout::{Block, Vector};
 use super::limits::Limits;
 use super::packer::Packer;
-use super::stream::{Link, Part, Source};
+use super::stream::{Origin, Part, Source};
 use crate::host::{Groups, Workers};
 use crate::matrix::Pattern;
 use crate::model::DeviceError;
@@ -112,8 +112,8 @@ impl Case {
 }
 
 impl Source for Case {
-    fn block(&self, part: Part, link: Link) -> Block {
-        (if part == Part::A { &self.values } else { &self.lu })[link.entry as usize]
+    fn block(&self, part: Part, origin: Origin) -> Block {
+        (if part == Part::A { &self.values } else { &self.lu })[origin.entry as usize]
     }
 
     fn inverse(&self, cell: u32) -> Block {

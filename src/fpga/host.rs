@@ -14,7 +14,7 @@ use super::limits::refuse;
 use super::opencl::Buffer;
 use super::packer::Packer;
 use super::wells::{self, Folded};
-use crate::algorithm::Stop;
+use crate::algorithm::{Parts, Stop};
 use crate::backend::{Account, Backend, Begun, Factorised, Goal, Loaded, Pass, Referee};
 use crate::host::Task;
 use crate::matrix::Step;
@@ -175,7 +175,7 @@ impl Host {
         let goes_on = (last.saturating_sub(3) + 1..=last)
             .all(|half| referee.hear(f64::from(half) / 2.0, outcome.norm(half) * to_goal));
         let stop = match outcome.norm(last) <= request.precision * outcome.norm(0) {
-            _ if !goes_on => Stop::Cancelled,
+            _ if !goes_on => Stop::Interrupted,
             true => Stop::Reached,
             false => Stop::Limit,
         };
@@ -218,7 +218,11 @@ impl Backend for Host {
         Box::pin(async move {
             self.is_sent = false;
             self.plan.factorise(step);
-            Ok(Factorised { from, pressure_use, finished: Arc::new(Instant::now().into()) })
+            Ok(Factorised {
+                from,
+                parts: Parts { pressure_use, ..Parts::SMOOTHER },
+                finished: Arc::new(Instant::now().into()),
+            })
         })
     }
 
@@ -232,8 +236,7 @@ impl Backend for Host {
             Some(guess) => self.x.copy_from_slice(guess),
             None => self.x.fill(0.0),
         }
-        let begun =
-            Begun { loaded, pressure_use: factorised.pressure_use, iterate_is_zero: guess.is_none(), squares: None };
+        let begun = Begun { loaded, parts: factorised.parts, iterate_is_zero: guess.is_none(), squares: None };
         Box::pin(async { Ok(begun) })
     }
 

@@ -27,7 +27,7 @@ pub(super) enum Part {
 
 /// A block of the pattern.
 #[derive(Clone, Copy)]
-pub(super) struct Link {
+pub(super) struct Origin {
     pub entry: u32,
     /// The cell of its column.
     pub cell: u32,
@@ -37,11 +37,11 @@ pub(super) struct Link {
 
 /// One step's numbers, with A ≈ (I + L)(D + U).
 pub(super) trait Source: Sync {
-    fn block(&self, part: Part, link: Link) -> Block;
+    fn block(&self, part: Part, origin: Origin) -> Block;
     /// D⁻¹.
     fn inverse(&self, cell: u32) -> Block;
     /// Hears of a block that will soon be wanted.
-    fn announce(&self, _: Part, _: Link) {}
+    fn announce(&self, _: Part, _: Origin) {}
 }
 
 struct Colour {
@@ -59,13 +59,19 @@ pub(super) struct Stream {
     colours: Vec<Colour>,
     cells: Vec<u32>,
     offsets: Vec<usize>,
-    links: Vec<Link>,
+    origins: Vec<Origin>,
 }
 
 impl Stream {
     pub fn new(part: Part, pattern: &Pattern, order: &Colours, limits: &Limits) -> DeviceResult<Self> {
-        let mut stream =
-            Self { part, limits: *limits, colours: Vec::new(), cells: Vec::new(), offsets: vec![0], links: Vec::new() };
+        let mut stream = Self {
+            part,
+            limits: *limits,
+            colours: Vec::new(),
+            cells: Vec::new(),
+            offsets: vec![0],
+            origins: Vec::new(),
+        };
         let blocks_of = |row: usize| {
             let entries = pattern.entries(order.cells[row] as usize);
             let mut blocks: Vec<_> = entries.map(|at| (order.position[pattern.columns[at] as usize], at)).collect();
@@ -95,12 +101,12 @@ impl Stream {
             check("the number of rows in a colour", BLOCK * run.len(), limits.rows)?;
             check(format_args!("the number of columns in a colour of {part}"), BLOCK * gathered.len(), limits.columns)?;
             for row in stream.stored(run.len()) {
-                stream.links.extend(rows[row].iter().map(|&(column, entry)| Link {
+                stream.origins.extend(rows[row].iter().map(|&(column, entry)| Origin {
                     entry: entry as u32,
                     cell: pattern.columns[entry],
                     window: window[column as usize].expect("every column was listed"),
                 }));
-                stream.offsets.push(stream.links.len());
+                stream.offsets.push(stream.origins.len());
                 stream.cells.push(order.cells[run.start + row]);
             }
             gathered.iter().for_each(|&column| window[column as usize] = None);
@@ -188,8 +194,8 @@ impl Stream {
         for row in colour.rows.clone() {
             blocks.clear();
             blocks.extend((self.offsets[row]..self.offsets[row + 1]).map(|at| {
-                self.links.get(at + LOOK_AHEAD).into_iter().for_each(|&later| source.announce(part, later));
-                (source.block(part, self.links[at]), self.links[at].window)
+                self.origins.get(at + LOOK_AHEAD).into_iter().for_each(|&later| source.announce(part, later));
+                (source.block(part, self.origins[at]), self.origins[at].window)
             }));
             for line in self.stored(BLOCK) {
                 let (mut start, scalar_row) = (count, BLOCK * self.cells[row] as usize + line);

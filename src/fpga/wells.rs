@@ -16,7 +16,7 @@ pub(super) fn cells(wells: &WellSet) -> Vec<Vec<u32>> {
         cells.dedup();
         cells
     };
-    wells.wells.iter().map(|well| distinct(&well.perforations)).collect()
+    wells.wells.iter().map(|well| distinct(&well.shape.perforations)).collect()
 }
 
 /// A − Σ CᵀD⁻¹B, in which each well joins all its cells.
@@ -25,8 +25,6 @@ pub(super) struct Folded {
     pub values: Vec<f64>,
     /// Where each entry of A goes.
     targets: Vec<u32>,
-    /// All zero between uses.
-    unit: Vec<f64>,
 }
 
 impl Folded {
@@ -47,8 +45,8 @@ impl Folded {
         let pattern = Pattern::new(BLOCK, offsets, columns);
         let entries = (0..a.rows()).flat_map(|row| a.columns[a.entries(row)].iter().map(move |&column| (row, column)));
         let targets = entries.map(|(row, column)| entry(&pattern, row as u32, column) as u32).collect();
-        let (values, unit) = (vec![0.0; pattern.columns.len() * pattern.area()], vec![0.0; pattern.unknowns()]);
-        Ok(Self { pattern, values, targets, unit })
+        let values = vec![0.0; pattern.columns.len() * pattern.area()];
+        Ok(Self { pattern, values, targets })
     }
 
     /// `wells` are the cells of the step's wells, and the same that this was made for.
@@ -56,15 +54,11 @@ impl Folded {
         self.values.fill(0.0);
         let out: &mut [Block] = blocks_mut(&mut self.values);
         self.targets.iter().zip(blocks(step.matrix.all())).for_each(|(&target, block)| out[target as usize] = *block);
-        let mut terms = Vec::new();
         for (well, cells) in step.wells.wells.iter().zip(wells) {
             // A column of the well's term is what it makes of a unit vector, whatever its kind.
             for (&column, c) in cells.iter().flat_map(|cell| (0..BLOCK).map(move |c| (cell, c))) {
-                terms.clear();
-                self.unit[BLOCK * column as usize + c] = 1.0;
-                well.apply(BLOCK, |cell, unknown| self.unit[BLOCK * cell + unknown], &mut terms);
-                self.unit[BLOCK * column as usize + c] = 0.0;
-                for (&[_, row], terms) in well.perforations.iter().zip(terms.chunks_exact(BLOCK)) {
+                let terms = well.terms(BLOCK, |cell, unknown| ([cell, unknown] == [column as usize, c]).into());
+                for (&[_, row], terms) in well.shape.perforations.iter().zip(terms.chunks_exact(BLOCK)) {
                     let block = &mut out[entry(&self.pattern, row, column)];
                     block.iter_mut().zip(terms).for_each(|(line, term)| line[c] -= term);
                 }

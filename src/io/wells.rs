@@ -39,6 +39,17 @@ struct Entry {
     d: Option<Rows>,
     #[serde(skip_serializing_if = "Option::is_none")]
     d_inverse: Option<Rows>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    d_blocks: Option<SparseD>,
+}
+
+/// Block CSR over the segments.
+#[derive(serde::Serialize, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SparseD {
+    row_offsets: Vec<usize>,
+    columns: Vec<usize>,
+    values: Vec<Rows>,
 }
 
 /// The wells of a file, which own their arrays. The default has none.
@@ -113,14 +124,20 @@ impl Entry {
     fn of(well: &Well, block_size: usize) -> Result<Self, String> {
         let rows = |values: &[f64], width: usize| values.chunks(width.max(1)).map(<[f64]>::to_vec).collect::<Rows>();
         let square = |values: &[f64]| Some(rows(values, values.len().isqrt()));
+        let mut d_blocks = None;
         let (equations, segments, d, d_inverse) = match well.d {
             WellMatrix::Dense(d) => (d.len().isqrt(), None, square(d), None),
             WellMatrix::Inverse(inverse) => (inverse.len().isqrt(), None, None, square(inverse)),
             // Such a well adds nothing, and a solver never looks at its D.
-            WellMatrix::Segmented { .. } if well.cells.len() == 0 => (0, None, square(&[]), None),
+            WellMatrix::Segmented { d, .. } if well.cells.len() == 0 || d.equations == 0 => {
+                (0, None, square(&[]), None)
+            }
             WellMatrix::Segmented { segments, d } => {
                 ensure!(d.equations <= MAX_SEGMENT_EQUATIONS, "a segment cannot have {} equations", d.equations);
-                (d.equations, Some(segments), square(&d.dense()?), None)
+                d.places()?;
+                let values = d.values.chunks(d.equations.pow(2)).map(|block| rows(block, d.equations)).collect();
+                d_blocks = Some(SparseD { row_offsets: listed(d.offsets)?, columns: listed(d.columns)?, values });
+                (d.equations, Some(segments), None, None)
             }
         };
         let area = equations.saturating_mul(block_size);
@@ -129,14 +146,15 @@ impl Entry {
             _ => values.chunks(area).map(|block| rows(block, block_size)).collect(),
         };
         let (cells, segments) = (listed(well.cells)?, segments.map(listed).transpose()?);
-        Ok(Self { name: None, cells, segments, b: blocks(well.b), c: blocks(well.c), d, d_inverse })
+        Ok(Self { name: None, cells, segments, b: blocks(well.b), c: blocks(well.c), d, d_inverse, d_blocks })
     }
 
     fn arrays(self, block_size: usize) -> Result<Arrays, String> {
-        let (d, kind) = match (self.d, self.d_inverse) {
-            (Some(d), None) => (d, Kind::Standard),
-            (None, Some(inverse)) => (inverse, Kind::Inverted),
-            _ => return Err("give either `d` or `d_inverse`".into()),
+        let (d, kind) = match (self.d, self.d_inverse, &self.d_blocks) {
+            (Some(d), None, None) => (d, Kind::Standard),
+            (None, Some(inverse), None) => (inverse, Kind::Inverted),
+            (None, None, Some(_)) if self.segments.is_some() => (Rows::new(), Kind::Standard),
+            _ => return Err("give either `d` or `d_inverse`, or `d_blocks` with `segments`".into()),
         };
         ensure!(d.iter().all(|row| row.len() == d.len()), "D must be square");
         let equations = self.b.first().map_or(d.len(), Vec::len);
@@ -159,9 +177,9 @@ impl Entry {
             ensure!(d.len() == equations, "D is {0}×{0}, but the blocks of `b` have {equations} rows", d.len());
             return Ok(arrays);
         };
-        let count = d.len() / equations;
+        let count = self.d_blocks.as_ref().map_or(d.len() / equations, |d| d.row_offsets.len().saturating_sub(1));
         ensure!(
-            d.len() == count * equations,
+            d.len().is_multiple_of(equations),
             "D is {0}×{0}, which is no multiple of the {equations} equations of a segment",
             d.len()
         );
@@ -175,6 +193,13 @@ impl Entry {
             segments.iter().all(|&segment| segment < count),
             "`segments` must be below {count}, the number that D covers"
         );
+        if let Some(SparseD { row_offsets: offsets, columns, values }) = self.d_blocks {
+            let fits = |block: &Rows| block.len() == equations && block.iter().all(|row| row.len() == equations);
+            ensure!(values.iter().all(fits), "each of the `values` in `d_blocks` must be {equations}×{equations}");
+            arrays.d = values.concat().concat();
+            SegmentMatrix::new(equations, &offsets, &columns, &arrays.d).places()?;
+            return Ok(Arrays { kind: Kind::Multisegment { segments, equations, offsets, columns }, ..arrays });
+        }
         if matches!(arrays.kind, Kind::Inverted) {
             // An inverse is dense, so this is a standard well with the equations of all segments.
             let area = equations * block_size;

@@ -4,7 +4,7 @@ use super::block::{Block, invert};
 use crate::simd::Real;
 
 /// The `given` weights, or else the quasi-IMPES ones, which cancel the other unknowns in the
-/// diagonal block. Their sign makes the diagonal positive. Twin of `weights` in `cpr_pressure.wgsl`.
+/// diagonal block. Their sign makes the diagonal positive. Twin of `weights` in `pressure_system.wgsl`.
 ///
 /// They are normalised in the caller's units, where the equations conserve mass and so may be
 /// summed over an aggregate. Normalised after scaling the rows, they triple the iterations.

@@ -76,7 +76,8 @@ choices! {
     Precision {
         /// f64 throughout.
         Double,
-        /// The iteration in f32; the solution and the true residual in f64 on the device.
+        /// The matrix and the preconditioner in f32, and the vectors too unless ILU is to gain over three digits;
+        /// the solution and the true residual in f64 on the device.
         Mixed,
         /// No f64 on the device: the host refines.
         Single,

@@ -15,7 +15,7 @@ pub(crate) struct Recipe {
     /// The length of a cycle of GMRES, at most 30.
     pub restart: usize,
     /// The multigrid's first level is aggregates of cells, which saves memory and planning time.
-    pub has_aggregates: bool,
+    pub is_lean: bool,
     /// A GPU has room for what rounding to `f32` takes from the matrix.
     pub keeps_remainders: bool,
     pub sweeps: u32,

@@ -24,7 +24,7 @@ pub(crate) struct FactorPlan {
     pub fill: Fill,
     pub tiles: Vec<Tile>,
     /// Runs of tiles that do not depend on each other.
-    pub stages: Vec<Range<usize>>,
+    pub wavefronts: Vec<Range<usize>>,
     /// Where each cell stands in the order of elimination.
     pub position: Vec<u32>,
     /// The cell at each position.
@@ -45,7 +45,7 @@ pub(crate) struct Tile {
     pub lower: Vec<u32>,
     pub upper: Vec<u32>,
     /// The positions of each slot's row and column.
-    pub links: Vec<[u32; 2]>,
+    pub places: Vec<[u32; 2]>,
     /// The matrix entry that each slot starts from.
     pub sources: Vec<u32>,
     /// Row `i` has the updates `update_offsets[i]..update_offsets[i + 1]`.
@@ -64,7 +64,7 @@ impl Tile {
     }
 
     pub fn slots(&self) -> Range<usize> {
-        self.first_slot..self.first_slot + self.links.len()
+        self.first_slot..self.first_slot + self.places.len()
     }
 
     #[inline(always)]
@@ -86,11 +86,11 @@ impl Tile {
     fn find(&self, row: usize, position: u32) -> Option<usize> {
         let own = (self.first_row + row) as u32;
         let slots = if position < own { self.lower_slots(row) } else { self.upper_slots(row) };
-        let order = |link: &[u32; 2]| if position < own { link[1].cmp(&position) } else { position.cmp(&link[1]) };
+        let order = |place: &[u32; 2]| if position < own { place[1].cmp(&position) } else { position.cmp(&place[1]) };
         if position == own {
             Some(row)
         } else {
-            self.links[slots.clone()].binary_search_by(order).ok().map(|at| slots.start + at)
+            self.places[slots.clone()].binary_search_by(order).ok().map(|at| slots.start + at)
         }
     }
 }
@@ -111,10 +111,16 @@ impl FactorPlan {
         let mut slots = 0;
         for tile in &mut tiles {
             tile.first_slot = slots;
-            slots += tile.links.len();
+            slots += tile.places.len();
         }
-        let mut plan =
-            Self { block_size: pattern.block_size, fill, tiles, stages: tiling.stages.clone(), position, cells };
+        let mut plan = Self {
+            block_size: pattern.block_size,
+            fill,
+            tiles,
+            wavefronts: tiling.wavefronts.clone(),
+            position,
+            cells,
+        };
         if fill == Fill::Pattern {
             let bound =
                 workers.map(&plan.tiles, |tile| plan.most_updates(tile)).into_iter().fold(0, usize::saturating_add);
@@ -133,7 +139,7 @@ impl FactorPlan {
 
     /// Whether any tile reads another.
     pub fn is_coupled(&self) -> bool {
-        self.stages.len() > 1
+        self.wavefronts.len() > 1
     }
 
     /// The tile that holds `position`, which is usually `near`, and the row within it.
@@ -147,8 +153,8 @@ impl FactorPlan {
     fn most_updates(&self, tile: &Tile) -> usize {
         let of_row = |row| {
             let length = tile.lower_slots(row).len() + 1 + tile.upper_slots(row).len();
-            tile.links[tile.lower_slots(row)].iter().map(move |link| {
-                let (other, pivot) = self.row_at(link[1], tile);
+            tile.places[tile.lower_slots(row)].iter().map(move |place| {
+                let (other, pivot) = self.row_at(place[1], tile);
                 other.upper_slots(pivot).len().min(length)
             })
         };
@@ -160,7 +166,7 @@ impl FactorPlan {
         for row in 0..tile.levels.len() {
             let (lower, upper) = (tile.lower_slots(row), tile.upper_slots(row));
             for left in lower.clone() {
-                let (other, pivot) = self.row_at(tile.links[left][1], tile);
+                let (other, pivot) = self.row_at(tile.places[left][1], tile);
                 let mut push = |target: Option<usize>, right: Option<usize>| {
                     if let (Some(target), Some(right)) = (target, right) {
                         updates.push(
@@ -172,11 +178,13 @@ impl FactorPlan {
                 // Walk the shorter row and search the longer, or one dense row makes this quadratic.
                 let targets = (left + 1..lower.end).chain([row]).chain(upper.clone());
                 if fill == Fill::Diagonal {
-                    push(Some(row), other.find(pivot, tile.links[row][1]));
+                    push(Some(row), other.find(pivot, tile.places[row][1]));
                 } else if other.upper_slots(pivot).len() <= lower.end - left + upper.len() {
-                    other.upper_slots(pivot).for_each(|right| push(tile.find(row, other.links[right][1]), Some(right)));
+                    other
+                        .upper_slots(pivot)
+                        .for_each(|right| push(tile.find(row, other.places[right][1]), Some(right)));
                 } else {
-                    targets.for_each(|target| push(Some(target), other.find(pivot, tile.links[target][1])));
+                    targets.for_each(|target| push(Some(target), other.find(pivot, tile.places[target][1])));
                 }
             }
             offsets.push(updates.len() as u32);
@@ -262,29 +270,29 @@ impl KeptRows {
         let own = self.first as u32..(self.first + self.order.len()) as u32;
         let mut tile = Tile { first_row: self.first, lower: vec![own.len() as u32], ..Tile::default() };
         let slots = own.len() + self.entries.items.len();
-        (tile.links, tile.sources) = (Vec::with_capacity(slots), Vec::with_capacity(slots));
-        tile.links.extend(own.clone().map(|at| [at, at]));
+        (tile.places, tile.sources) = (Vec::with_capacity(slots), Vec::with_capacity(slots));
+        tile.places.extend(own.clone().map(|at| [at, at]));
         tile.sources.extend(own.clone().map(|at| pattern.diagonal[cells[at as usize] as usize]));
         let (mut blocks, mut upper, mut upper_ends) = (Vec::new(), Vec::new(), vec![0]);
         for (&row, at) in self.order.iter().zip(own) {
             tile.levels.push(self.levels[row as usize]);
             let entries = self.entries.get(row as usize).iter();
             blocks.extend(entries.map(|&entry| ([at, position[pattern.columns[entry as usize] as usize]], entry)));
-            blocks.sort_unstable_by_key(|(link, _)| link[1]);
-            for (link, entry) in blocks.drain(..) {
-                if link[1] < at {
-                    tile.links.push(link);
+            blocks.sort_unstable_by_key(|(place, _)| place[1]);
+            for (place, entry) in blocks.drain(..) {
+                if place[1] < at {
+                    tile.places.push(place);
                     tile.sources.push(entry);
                 } else {
-                    upper.push((link, entry));
+                    upper.push((place, entry));
                 }
             }
-            tile.lower.push(tile.links.len() as u32);
+            tile.lower.push(tile.places.len() as u32);
             upper_ends.push(upper.len());
         }
-        tile.links.extend(upper.iter().rev().map(|block| block.0));
+        tile.places.extend(upper.iter().rev().map(|block| block.0));
         tile.sources.extend(upper.iter().rev().map(|block| block.1));
-        tile.upper = upper_ends.iter().map(|end| (tile.links.len() - end) as u32).collect();
+        tile.upper = upper_ends.iter().map(|end| (tile.places.len() - end) as u32).collect();
         tile
     }
 }

@@ -14,8 +14,8 @@ pub(crate) struct TileShape {
     /// The most sequential levels in an uncoupled tile.
     pub levels: u32,
     /// Whether the rows of a level are taken side by side. Such a device waits as long for a small
-    /// stage of work as for a large one.
-    pub is_parallel: bool,
+    /// piece of work as for a large one.
+    pub is_latency_bound: bool,
 }
 
 /// An elimination order, cut into tiles, and the couplings that the factors keep.
@@ -23,7 +23,7 @@ pub(crate) struct Tiling {
     /// The cells of each tile, in the order of elimination.
     pub(super) tiles: Groups,
     /// Runs of tiles that do not depend on each other.
-    pub(super) stages: Vec<Range<usize>>,
+    pub(super) wavefronts: Vec<Range<usize>>,
     pub(super) couplings: Couplings,
 }
 
@@ -48,7 +48,7 @@ impl Tiling {
     ) -> Self {
         let (pattern, capacity) = (values.pattern, shape.rows);
         match ordering {
-            Ordering::None if !shape.is_parallel => Self::coupled(pattern, natural(pattern, capacity)),
+            Ordering::None if !shape.is_latency_bound => Self::coupled(pattern, natural(pattern, capacity)),
             // Levels give the factors of the caller's order too.
             Ordering::None | Ordering::Levels | Ordering::Colors => {
                 Self::of_sets(pattern, independent_sets(ordering, pattern), capacity)
@@ -74,10 +74,10 @@ impl Tiling {
     }
 
     fn independent(tiles: Groups, couplings: Couplings) -> Self {
-        Self { stages: std::iter::once(0..tiles.len()).collect(), tiles, couplings }
+        Self { wavefronts: std::iter::once(0..tiles.len()).collect(), tiles, couplings }
     }
 
-    /// Moves each tile to the first stage after all earlier tiles that it is coupled with.
+    /// Moves each tile to the first wavefront after all earlier tiles that it is coupled with.
     fn coupled(pattern: &Pattern, tiles: Groups) -> Self {
         let mut tile_of = vec![0; pattern.rows()];
         for (tile, cells) in tiles.iter().enumerate() {
@@ -86,15 +86,15 @@ impl Tiling {
         let stage_of = schedule(tiles.len(), |tile| {
             tiles.get(tile).iter().flat_map(|&cell| pattern.neighbours(cell as usize)).map(|(_, other)| tile_of[other])
         });
-        let stages = Groups::of_positions(&stage_of);
-        let cells = stages
+        let wavefronts = Groups::of_positions(&stage_of);
+        let cells = wavefronts
             .items
             .iter()
             .zip(0..)
             .flat_map(|(&old, new)| tiles.get(old as usize).iter().map(move |&cell| (new, cell)));
         Self {
             tiles: Groups::new(tiles.len(), cells),
-            stages: stages.offsets.windows(2).map(|ends| ends[0] as usize..ends[1] as usize).collect(),
+            wavefronts: wavefronts.offsets.windows(2).map(|ends| ends[0] as usize..ends[1] as usize).collect(),
             couplings: Couplings::All,
         }
     }
@@ -102,13 +102,13 @@ impl Tiling {
 
 /// The first level at which each node can be eliminated. Nodes that are linked, in either
 /// direction, keep their order, so the levels serve the backward sweep too.
-pub(super) fn schedule<I: Iterator<Item = usize>>(nodes: usize, links: impl Fn(usize) -> I) -> Vec<u32> {
+pub(super) fn schedule<I: Iterator<Item = usize>>(nodes: usize, places: impl Fn(usize) -> I) -> Vec<u32> {
     let mut level = vec![0; nodes];
     for node in 0..nodes {
         let own =
-            links(node).filter(|&other| other < node).fold(level[node], |own: u32, other| own.max(level[other] + 1));
+            places(node).filter(|&other| other < node).fold(level[node], |own: u32, other| own.max(level[other] + 1));
         level[node] = own;
-        links(node).filter(|&other| other > node).for_each(|other| level[other] = level[other].max(own + 1));
+        places(node).filter(|&other| other > node).for_each(|other| level[other] = level[other].max(own + 1));
     }
     level
 }
@@ -145,7 +145,7 @@ fn colors(pattern: &Pattern) -> Vec<u32> {
 }
 
 /// Cuts large sets into tiles and merges runs of small ones, so that a long chain of rows does not
-/// cost a stage for each.
+/// cost a wavefront for each.
 fn cut(sets: Groups, capacity: usize) -> Groups {
     let mut offsets = vec![0];
     let mut open = capacity;

@@ -1,17 +1,17 @@
-//! How well a plan still suits the values. Tiles and aggregates come from one step's values, and are
+//! How well a plan still suits the values. Tiles and multigrid levels come from one step's values, and are
 //! found anew once the applications lost to their ageing have cost as much as planning does.
 
-use std::collections::HashSet;
+use rustc_hash::FxHashSet;
 
 use super::facts::Facts;
-use super::tuning::{FIRST_STEPS, NEW_COUPLINGS, NEW_WELLS_COST, SCATTER, USUAL_RATE};
+use super::tuning::{EARLY_JUMP, FIRST_STEPS, FUTILE_PLANNING, NEW_COUPLINGS, SCATTER, STRONG_WELL, USUAL_RATE};
 use crate::matrix::Sample;
 
 /// A rate is the applications for each digit gained.
 pub(super) struct Ageing {
     /// What the plan was made from.
     sample: Sample,
-    wells: HashSet<Vec<u32>>,
+    wells: FxHashSet<Vec<u32>>,
     planning_cost: f64,
     steps: u32,
     pub fresh_rate: f64,
@@ -19,7 +19,6 @@ pub(super) struct Ageing {
     /// The recent rate of the plan before this one, if that was replaced for its age.
     replaced_rate: f64,
     lost: f64,
-    lost_to_wells: f64,
 }
 
 impl Ageing {
@@ -33,7 +32,6 @@ impl Ageing {
             recent_rate: 0.0,
             replaced_rate: f64::INFINITY,
             lost: 0.0,
-            lost_to_wells: 0.0,
         }
     }
 
@@ -41,27 +39,18 @@ impl Ageing {
         self.sample != *facts.sample
     }
 
-    pub fn has_new_wells(&self, facts: &Facts) -> bool {
-        facts.has_open_wells && facts.well_cells.iter().any(|cells| !cells.is_empty() && !self.wells.contains(cells))
-    }
-
     /// A step that converged on this plan in one attempt.
-    pub fn record(&mut self, applications: f64, digits: f64, had_new_wells: bool) {
+    pub fn record(&mut self, applications: f64, digits: f64) {
         let digits = digits.clamp(1.0, 16.0);
         let rate = applications / digits;
         self.steps = self.steps.saturating_add(1);
         self.recent_rate += (rate - self.recent_rate) / f64::from(self.steps.min(FIRST_STEPS));
         if self.steps <= FIRST_STEPS {
-            // A jump so soon is not scatter: a well has opened, or the first values were unusual.
-            self.fresh_rate = if self.steps == 1 { rate } else { self.recent_rate.min(1.5 * self.fresh_rate) };
+            self.fresh_rate = if self.steps == 1 { rate } else { self.recent_rate.min(EARLY_JUMP * self.fresh_rate) };
         }
         self.lost = (self.lost + (rate - SCATTER * self.fresh_rate) * digits).max(0.0);
-        if had_new_wells {
-            self.lost_to_wells += NEW_WELLS_COST * applications;
-        }
         if self.steps == FIRST_STEPS && self.fresh_rate * SCATTER > self.replaced_rate {
-            // Back off: the systems had become harder, and planning did not help.
-            self.planning_cost *= 2.0;
+            self.planning_cost *= FUTILE_PLANNING;
         }
     }
 
@@ -72,17 +61,19 @@ impl Ageing {
         self.lost += applications;
     }
 
-    /// If a new plan is due: the reason, and the record that it starts with.
-    pub fn successor(&self, facts: &Facts) -> Option<(&'static str, Self)> {
-        let new = |planning_cost| Self::new(planning_cost, facts);
+    /// If a new plan is due: the reason, and the record that it starts with. `pressure` is that of its multigrid.
+    pub fn successor(&self, facts: &Facts, pressure: Option<usize>) -> Option<(&'static str, Self)> {
+        let new = || Self::new(self.planning_cost, facts);
+        let mut new_wells = (0..facts.well_cells.len()).filter(|&well| !self.wells.contains(&facts.well_cells[well]));
         if self.lost > self.planning_cost {
-            Some(("the plan has aged", Self { replaced_rate: self.recent_rate, ..new(self.planning_cost) }))
-        } else if self.lost + self.lost_to_wells > self.planning_cost {
-            // Back off: each plan that wells cause raises the cost that the next must earn.
-            Some(("wells have changed", new(1.5 * self.planning_cost)))
+            Some(("the plan has aged", Self { replaced_rate: self.recent_rate, ..new() }))
+        } else if pressure
+            .is_some_and(|pressure| new_wells.any(|well| (facts.well_strength)(well, pressure) > STRONG_WELL))
+        {
+            Some(("a strong well has opened", new()))
         } else {
             let has_new_couplings = facts.sample.coupled_share > self.sample.coupled_share + NEW_COUPLINGS;
-            has_new_couplings.then(|| ("many couplings that were zero no longer are", new(self.planning_cost)))
+            has_new_couplings.then(|| ("many couplings that were zero no longer are", new()))
         }
     }
 }

@@ -9,8 +9,8 @@ pub(super) struct Backoff {
 }
 
 impl Backoff {
-    /// Counts a step.
-    pub fn is_due(&mut self) -> bool {
+    /// Counts a step, and returns whether a try is due.
+    pub fn tick(&mut self) -> bool {
         let is_due = self.wait == 0;
         self.wait = self.wait.saturating_sub(1);
         is_due

@@ -6,11 +6,12 @@
 
 use super::ageing::Ageing;
 use super::facts::{Facts, Hardware};
-use super::knowledge::{Knowledge, Plan, Slot};
+use super::knowledge::{Knowledge, PlanRecord, Slot};
 use super::ladder::{Room, Route, ladder};
 use super::trial::SmootherTrial;
 use super::tuning::{
     CPU_PLANNING_COST, EXCUSED_SLOWDOWN, GPU_PLANNING_COST, GRACE, LEARNT_GRACE_SHARE, LEAST_GRACE, PACE, PATIENCE,
+    TRIAL_SHARE,
 };
 use crate::model::{
     Attempted, BackendKind, DeviceError, Effort, Error, InputError, Method, Pace, Preconditioner, PressureUse, Reuse,
@@ -81,14 +82,17 @@ impl<'a> Course<'a> {
             let sequel = if knowledge.use_a_spare_plan() { "starting afresh" } else { "keeping the plan all the same" };
             adjustments.push(format!("the values are unlike the last step's; {sequel}"));
         }
+        if !matches!(facts.hardware, Hardware::Gpu(_)) {
+            knowledge.room = Room::Ample;
+        }
         let ladder = ladder(&facts, knowledge.pressure(&facts), knowledge.room);
         match knowledge.room {
             Room::Ample => {}
             Room::Tight => adjustments.push("this GPU has room only for the leanest plan".into()),
             Room::NoneForCpr => adjustments.push("CPR does not fit this GPU".into()),
         }
-        let rescue = knowledge.rescue.as_mut().filter(|rescue| rescue.rung < ladder.len());
-        let rung = rescue.map_or(0, |rescue| if rescue.backoff.is_due() { 0 } else { rescue.rung });
+        let rescue = knowledge.rescue.as_mut().and_then(|rescue| (!rescue.backoff.tick()).then_some(rescue.route));
+        let rung = ladder.iter().position(|&route| Some(route) == rescue).unwrap_or(0);
         if rung > 0 {
             adjustments.push(format!("earlier steps needed a fallback; starting with {}", describe(ladder[rung])));
         }
@@ -128,7 +132,7 @@ impl<'a> Course<'a> {
                 let cost = if route.backend == BackendKind::Gpu { GPU_PLANNING_COST } else { CPU_PLANNING_COST };
                 let ageing = self.successor.take().unwrap_or_else(|| Ageing::new(cost, facts));
                 let trial = SmootherTrial::new(facts.cells, facts.options.digits());
-                *self.plan() = Some(Plan { route, has_pressure_stage, ageing, trial });
+                *self.plan() = Some(PlanRecord { route, has_pressure_stage, ageing, trial });
                 self.take_route()
             }
             Event::Attempted(attempt, attempted) => self.after_attempt(attempt, attempted),
@@ -166,7 +170,7 @@ impl<'a> Course<'a> {
         };
         if plan.depends_on_values()
             && facts.reuse == Reuse::Nothing
-            && let Some((reason, successor)) = plan.ageing.successor(&facts)
+            && let Some((reason, successor)) = plan.ageing.successor(&facts, route.recipe.multigrid_pressure())
         {
             self.adjustments.push(format!("{reason}; planning anew"));
             (self.successor, *self.plan()) = (Some(successor), None);
@@ -191,9 +195,8 @@ impl<'a> Course<'a> {
             return None;
         }
         let applications = self.plan().as_mut().filter(|plan| plan.has_pressure_stage)?.trial.allowance()?;
-        // A trial must leave CPR most of a tight iteration limit.
         Some(applications / self.route().recipe.method.applications_per_iteration())
-            .filter(|&own| 3.0 * own <= self.iterations_left())
+            .filter(|&own| own <= TRIAL_SHARE * self.iterations_left())
     }
 
     fn effort(&self) -> Effort {
@@ -247,11 +250,13 @@ impl<'a> Course<'a> {
         let (facts, is_trial, is_only_attempt) = (self.facts, attempt.effort.allowance.is_finite(), self.attempts == 1);
         let applications = iterations * self.route().recipe.method.applications_per_iteration();
         if status == Status::Converged && !self.began_on_a_rescue {
-            self.knowledge.rescued_by(self.rung, iterations / digits_gained.max(1.0));
+            let rescuer = (self.rung > 0).then(|| self.route());
+            self.knowledge.rescued_by(rescuer, iterations / digits_gained.max(1.0));
         } else if status == Status::IterationLimit && !is_trial {
             self.knowledge.rescue = None;
         }
-        let Some(Plan { ageing, trial, .. }) = self.plan().as_mut().filter(|_| attempt.reuse == Reuse::Nothing) else {
+        let Some(PlanRecord { ageing, trial, .. }) = self.plan().as_mut().filter(|_| attempt.reuse == Reuse::Nothing)
+        else {
             return;
         };
         match status {
@@ -262,7 +267,7 @@ impl<'a> Course<'a> {
             }
             _ if is_trial => trial.failed(),
             Status::Converged if is_only_attempt && applications > 0.0 => {
-                ageing.record(applications, digits_gained, ageing.has_new_wells(&facts));
+                ageing.record(applications, digits_gained);
                 trial.cpr_took(applications);
             }
             Status::Converged => {}
@@ -286,24 +291,31 @@ impl<'a> Course<'a> {
         } else if self.learnt_rate().is_some() && self.knowledge.use_a_spare_plan() {
             self.fallbacks.push(format!("{ending} on a plan from earlier values; planning anew"));
         } else {
-            // More precision does not make a slow CPR quick.
-            let is_futile = |Route { recipe, .. }: &Route| {
-                let is_the_same =
-                    recipe.preconditioner == Preconditioner::Cpr && recipe.method == self.route().recipe.method;
-                was_too_slow && self.cpr_is_optional() && is_the_same
-            };
-            let Some(rung) = (self.rung + 1..self.ladder.len()).find(|&rung| !is_futile(&self.ladder[rung])) else {
-                self.knowledge.rescue = None;
-                return Action::Finish(Ok(status));
-            };
-            self.rung = rung;
-            self.fallbacks.push(format!("{ending}; going on with {}", describe(self.route())));
+            return self.descend(&ending, was_too_slow, status);
         }
+        self.take_route()
+    }
+
+    /// Goes on with the next rung that may help. Without one, the step ends with `status`.
+    fn descend(&mut self, reason: &str, was_too_slow: bool, status: Status) -> Action {
+        // More precision does not make a slow CPR quick.
+        let is_futile = |Route { recipe, .. }: &Route| {
+            let is_the_same =
+                recipe.preconditioner == Preconditioner::Cpr && recipe.method == self.route().recipe.method;
+            was_too_slow && self.cpr_is_optional() && is_the_same
+        };
+        let Some(rung) = (self.rung + 1..self.ladder.len()).find(|&rung| !is_futile(&self.ladder[rung])) else {
+            self.knowledge.rescue = None;
+            return Action::Finish(Ok(status));
+        };
+        self.rung = rung;
+        self.fallbacks.push(format!("{reason}; going on with {}", describe(self.route())));
         self.take_route()
     }
 
     fn after_failure(&mut self, error: Error) -> Action {
         let on_gpu = self.route().backend == BackendKind::Gpu;
+        self.successor = None;
         if matches!(error, Error::Device(_)) && on_gpu {
             // Its back ends are gone.
             self.knowledge
@@ -329,13 +341,14 @@ impl<'a> Course<'a> {
                 self.leave_device(cause.to_string())
             }
             // This rung is past a limit of its own, and the next may not be.
-            Error::Input(InputError::TooLarge { .. }) if self.rung > 0 => self.fall_back(Attempted {
-                status: Status::Stalled,
-                was_too_slow: false,
-                iterations: 0.0,
-                digits_gained: 0.0,
-            }),
-            error => Action::Finish(Err(error)),
+            Error::Input(cause @ InputError::TooLarge { .. }) if self.rung > 0 => {
+                self.descend(&cause.to_string(), false, Status::Stalled)
+            }
+            error => {
+                // A leaner plan has not helped, so its size was not the cause.
+                self.knowledge.room = Room::Ample;
+                Action::Finish(Err(error))
+            }
         }
     }
 
@@ -365,7 +378,7 @@ impl<'a> Course<'a> {
         }
     }
 
-    fn plan(&mut self) -> &mut Option<Plan> {
+    fn plan(&mut self) -> &mut Option<PlanRecord> {
         let slot = self.slot();
         &mut self.knowledge.plans[slot as usize]
     }

@@ -9,9 +9,10 @@ pub(crate) struct Facts<'a> {
     pub hardware: Hardware,
     pub cells: usize,
     pub sample: &'a Sample,
-    /// The sorted cells of each well, and whether any well has equations.
+    /// The sorted cells of each well.
     pub well_cells: &'a [Vec<u32>],
-    pub has_open_wells: bool,
+    /// For a well and the pressure: the largest share of a cell's diagonal that the well takes back.
+    pub well_strength: &'a (dyn Fn(usize, usize) -> f64 + Sync),
     /// What the caller allows to be kept from the last step.
     pub reuse: Reuse,
 }

@@ -18,14 +18,14 @@ pub(crate) enum Slot {
 }
 
 /// The record of the back end in a slot.
-pub(super) struct Plan {
+pub(super) struct PlanRecord {
     pub route: Route,
     pub has_pressure_stage: bool,
     pub ageing: Ageing,
     pub trial: SmootherTrial,
 }
 
-impl Plan {
+impl PlanRecord {
     pub fn depends_on_values(&self) -> bool {
         self.route.recipe.ordering == Ordering::Tiles || self.route.recipe.preconditioner == Preconditioner::Cpr
     }
@@ -34,7 +34,7 @@ impl Plan {
 /// The first route has been failing, and a lower rung has not.
 #[derive(Clone, Copy)]
 pub(super) struct Rescue {
-    pub rung: usize,
+    pub route: Route,
     /// The iterations that it took for each digit.
     pub rate: f64,
     /// For trying the first route again.
@@ -43,7 +43,7 @@ pub(super) struct Rescue {
 
 #[derive(Default)]
 pub(crate) struct Knowledge {
-    pub(super) plans: [Option<Plan>; 3],
+    pub(super) plans: [Option<PlanRecord>; 3],
     pub(super) rescue: Option<Rescue>,
     pub(super) room: Room,
     pressure: Option<usize>,
@@ -86,12 +86,12 @@ impl Knowledge {
         true
     }
 
-    /// A step that began with the first route has converged on `rung`.
-    pub(super) fn rescued_by(&mut self, rung: usize, rate: f64) {
+    /// A step that began with the first route has converged, on the `rescuer` if it needed one.
+    pub(super) fn rescued_by(&mut self, rescuer: Option<Route>, rate: f64) {
         // One hard step among easy ones changes nothing: the first wait is zero.
         let mut backoff = self.rescue.map_or(Backoff { wait: 0, next_wait: 0 }, |rescue| rescue.backoff);
         backoff.failed(LONGEST_RESCUE);
-        self.rescue = (rung > 0).then_some(Rescue { rung, rate, backoff });
+        self.rescue = rescuer.map(|route| Rescue { route, rate, backoff });
     }
 }
 

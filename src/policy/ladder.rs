@@ -1,5 +1,5 @@
 //! The routes that a step may take: the fastest first, and then ever sturdier ones. What the caller
-//! has chosen stands in every one of them.
+//! has chosen stands in every one of them, but that a GPU without `f64` hands the CPU the rungs that need it.
 
 use super::facts::{Facts, Hardware};
 use super::tuning::{DIGITS_IN_F32, RESTART, SHORT_RESTART, STEPS_FOR_A_FULL_PLAN};
@@ -54,7 +54,7 @@ pub(super) fn ladder(facts: &Facts, pressure: Option<usize>, room: Room) -> Vec<
             } else {
                 RESTART
             },
-            has_aggregates: preconditioner == Preconditioner::Cpr && is_lean,
+            is_lean: preconditioner == Preconditioner::Cpr && is_lean,
             keeps_remainders: precision == Mixed && gpu.is_some() && room != Room::Tight,
             sweeps: options.sweeps,
             pressure,
@@ -72,9 +72,18 @@ pub(super) fn ladder(facts: &Facts, pressure: Option<usize>, room: Room) -> Vec<
         (Gmres, Preconditioner::None, Ordering::None, Double),
         (Bicgstab, Preconditioner::None, Ordering::None, Double),
     ];
-    let mut routes = rungs.map(route).to_vec();
-    routes.dedup();
+    // The last two would only repeat a preconditioner that the caller has named.
+    let routes = rungs[..if options.preconditioner == Preconditioner::Auto { 6 } else { 4 }]
+        .iter()
+        .copied()
+        .map(route)
+        .collect::<Vec<_>>();
     routes
+        .iter()
+        .enumerate()
+        .filter(|(rung, route)| !routes[..*rung].contains(route))
+        .map(|(_, &route)| route)
+        .collect()
 }
 
 /// The card knows one recipe.
@@ -86,7 +95,7 @@ fn fpga_route(options: &Options) -> Route {
         precision: Precision::Double,
         wide_vectors: true,
         restart: 0,
-        has_aggregates: false,
+        is_lean: false,
         keeps_remainders: false,
         sweeps: 0,
         pressure: None,

@@ -1,7 +1,7 @@
 //! What `auto` means. This is pure logic: facts in, the next action out. It looks at the matrix, the
 //! options and the iteration counts so far, and never at the clock, so runs repeat bit for bit.
 //!
-//! Start with [`Course`]. Every threshold is in `tuning.rs`.
+//! Start with [`Course`]. Every threshold of its choices is in `tuning.rs`.
 
 mod ageing;
 mod backoff;

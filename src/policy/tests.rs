@@ -8,7 +8,8 @@ use super::placement::{GpuState, gpu_pays};
 use crate::matrix::Sample;
 use crate::model::Preconditioner::{Cpr, Dilu, Ilu0};
 use crate::model::{
-    Attempted, BackendKind, DeviceError, GpuClass, GpuFacts, Method, Options, Precision, PressureUse, Reuse, Status,
+    Attempted, BackendKind, DeviceError, GpuClass, GpuFacts, Method, Options, Precision, Preconditioner, PressureUse,
+    Reuse, Status,
 };
 
 const H100: GpuFacts = GpuFacts { class: GpuClass::DataCentre, has_f64: true, compiles_slowly: false };
@@ -54,7 +55,7 @@ impl Play {
     fn step(&mut self, mut outcome: impl FnMut(Route, Attempt) -> Outcome) -> (Ending, Vec<Route>) {
         self.sample.largest += 1.0;
         let Self { ref options, hardware, cells, ref sample, reuse, .. } = *self;
-        let facts = Facts { options, hardware, cells, sample, well_cells: &[], has_open_wells: false, reuse };
+        let facts = Facts { options, hardware, cells, sample, well_cells: &[], well_strength: &|_, _| 0.0, reuse };
         let ((mut course, mut action), mut tried) = (Course::begin(&mut self.knowledge, facts), Vec::new());
         loop {
             assert!(tried.len() < 20, "the step does not end");
@@ -225,7 +226,7 @@ fn a_gpu_out_of_memory_gets_the_leanest_plan_before_the_cpu_takes_over() {
     for (fits, backend, fallbacks) in [(true, BackendKind::Gpu, 1), (false, BackendKind::Cpu, 2)] {
         let mut play = Play { hardware: Hardware::Gpu(H100), ..Play::new() };
         let (ending, _) = play.step(|Route { backend, recipe }, _| {
-            let is_lean = recipe.has_aggregates && !recipe.keeps_remainders && recipe.method == Method::Bicgstab;
+            let is_lean = recipe.is_lean && !recipe.keeps_remainders && recipe.method == Method::Bicgstab;
             if backend == BackendKind::Cpu || (is_lean && fits) { QUICK } else { Err(DeviceError::OutOfMemory) }
         });
         assert_eq!(
@@ -244,6 +245,28 @@ fn cpr_that_does_not_fit_the_gpu_is_given_up_aloud() {
     let [(first, _), (second, tried)] = [(); 2].map(|()| play.step(outcome));
     assert!(first.fallbacks[0].ends_with("without CPR") && second.adjustments[0].contains("does not fit"));
     assert_eq!((tried.len(), tried[0].backend), (1, BackendKind::Gpu));
+}
+
+#[test]
+fn what_a_gpu_has_refused_is_not_held_against_the_cpu() {
+    let mut play = Play { hardware: Hardware::Gpu(H100), ..Play::new() };
+    play.step(
+        |route, _| {
+            if route.recipe.preconditioner == Cpr { Err(DeviceError::Unsupported("large".into())) } else { QUICK }
+        },
+    );
+    play.hardware = Hardware::Cpu;
+    assert_eq!(play.step(|_, _| QUICK).0.route.recipe.preconditioner, Cpr);
+}
+
+#[test]
+fn no_route_is_tried_twice() {
+    for &preconditioner in <Preconditioner as strum::VariantArray>::VARIANTS {
+        let mut play = Play::new();
+        play.options.preconditioner = preconditioner;
+        let (_, tried) = play.step(|_, _| Ok((Status::Breakdown, 2.0)));
+        assert!((0..tried.len()).all(|rung| !tried[..rung].contains(&tried[rung])), "{tried:?}");
+    }
 }
 
 fn pays_on_norne(class: GpuClass, compiles_slowly: bool, threads: usize, expected_steps: u32) -> bool {

@@ -21,7 +21,7 @@ impl SmootherTrial {
 
     /// Counts a step, and returns the applications that the smoother may try in it.
     pub fn allowance(&mut self) -> Option<f64> {
-        let is_due = self.backoff.is_due();
+        let is_due = self.backoff.tick();
         self.cpr_applications.filter(|_| is_due).map(|applications| (SETUP_COST + CYCLE_COST * applications).floor())
     }
 

@@ -72,6 +72,8 @@ pub const SETUP_COST: f64 = 3.0;
 pub const CYCLE_COST: f64 = 1.9;
 /// What CPR takes for two digits on Norne.
 pub const USUAL_APPLICATIONS: f64 = 3.0;
+/// A trial may take this share of the iterations left, which leaves CPR most of a tight limit.
+pub const TRIAL_SHARE: f64 = 1.0 / 3.0;
 /// Larger systems and tighter tolerances are rarely that easy, so their first trial waits.
 pub const EASY_CELLS: usize = 20_000;
 pub const EASY_DIGITS: f64 = 2.5;
@@ -86,6 +88,10 @@ pub const GPU_PLANNING_COST: f64 = 400.0;
 pub const CPU_PLANNING_COST: f64 = 60.0;
 /// The steps whose mean rate a new plan is known by.
 pub const FIRST_STEPS: u32 = 3;
+/// A rise by more than this factor within those steps is not scatter: the first values were unusual.
+pub const EARLY_JUMP: f64 = 1.5;
+/// If a new plan did not help, the systems had become harder. The next must then earn this many times as much.
+pub const FUTILE_PLANNING: f64 = 2.0;
 /// The applications for each digit that a fresh CPR is taken to need, if it was not used while it was fresh.
 pub const USUAL_RATE: f64 = 2.0;
 /// Rates scatter by this factor from one right-hand side to the next.
@@ -93,8 +99,9 @@ pub const SCATTER: f64 = 1.2;
 /// A plan knows nothing of couplings that were zero. It is void once this share more of them are not.
 /// A reservoir at rest has no flow within its layers: in SPE9's first Jacobian over half are zero.
 pub const NEW_COUPLINGS: f64 = 0.15;
-/// The share of an application that goes into the exact residual for wells without an aggregate.
-pub const NEW_WELLS_COST: f64 = 0.3;
+/// A new well needs a new plan from this strength on. Below it the smoother makes up for the old plan: 30 wells
+/// that open at once cost at most an eighth more iterations, and the strongest up to a third.
+pub const STRONG_WELL: f64 = 0.9;
 /// Two steps' matrices are unrelated if half their cells have changed in magnitude by more than this
 /// many digits, beyond what all have. Consecutive steps of SPE1 differ by under 0.001, the ends of a third
 /// of a generated run by 0.06, and rows scaled at random by up to ten by 0.45 to 0.5.

@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::formula::Scalar;
-use super::op::{Basis, Factors, Map, Matrix, Program, Stencil, Vector, Width};
+use super::op::{Basis, Factors, Map, Matrix, Program, Stencil, Vector, Wells, Width};
 use crate::host::{MaybeSend, Stamp, Task};
-use crate::matrix::wells::WellSet;
+use crate::matrix::wells::{LumpedWells, WellSet};
 use crate::matrix::{Pattern, Sparse, Values};
 use crate::model::DeviceResult;
 use crate::plan::FactorPlan;
@@ -27,7 +27,7 @@ pub(crate) struct Traits {
     /// The most entries in a working vector.
     pub longest_vector: usize,
     /// Whether it waits as long for a small operation as for a large one.
-    pub is_parallel: bool,
+    pub is_latency_bound: bool,
     /// How many batches of work to keep queued, so that it never waits for the host.
     pub batches_ahead: usize,
     /// A batch should outlast its own submission, yet let an application draw between two. This is
@@ -46,6 +46,7 @@ pub(crate) enum Input<'a> {
     Matrix {
         to: Matrix,
         values: &'a Values<'a>,
+        wells: &'a Arc<LumpedWells>,
         scale: f64,
     },
     /// What rounding to `f32` took from the values of some rows.
@@ -56,9 +57,8 @@ pub(crate) enum Input<'a> {
         scale: f64,
     },
     Wells {
-        to: Matrix,
+        to: Wells,
         wells: &'a Arc<WellSet>,
-        scale: f64,
     },
     /// The rows of a true residual that wells perforate, which the host computes.
     PerforatedRows {
@@ -89,6 +89,7 @@ pub(crate) trait Device: MaybeSend {
     fn matrix(&mut self, pattern: &Arc<Pattern>, pressure: Option<usize>, has_remainders: bool)
     -> DeviceResult<Matrix>;
     fn factors(&mut self, plan: &Arc<FactorPlan>) -> DeviceResult<Factors>;
+    fn wells(&mut self) -> Wells;
     /// From its rows, in one or more parts.
     fn map(&mut self, parts: Vec<Sparse>) -> DeviceResult<Map>;
     /// Each row of `pattern` has its sum first.

@@ -12,6 +12,6 @@ pub(crate) use device::{Compiled, Device, Input, Reader, SHARED_SCALARS, Scalars
 pub(crate) use formula::{Array, Binary, Condition, Element, Expr, Formulas, SCALARS, Scalar, Statement, Unary};
 pub(crate) use linked::Linked;
 pub(crate) use op::{
-    Axpby, Basis, Coefficient, CopyIf, Dots, Factors, Map, Matrix, Op, Pivots, Program, Stencil, Vector, Width,
+    Axpby, Basis, Coefficient, CopyIf, Dots, Factors, Map, Matrix, Op, Pivots, Program, Stencil, Vector, Wells, Width,
 };
 pub(crate) use workspace::Workspace;

@@ -8,6 +8,9 @@ pub(crate) enum Width {
     Working,
     /// The highest precision in use on the device.
     Wide,
+    /// More than `f32`, even on a device without `f64`. Only a combination may write it, with b zero, and only
+    /// the host read it. A device that has no need of it hands out a wide vector.
+    Pairs,
 }
 
 /// Handles for what a device holds.
@@ -20,6 +23,10 @@ pub(crate) struct Vector {
 /// A block-sparse matrix, with its wells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Matrix(pub usize);
+
+/// Wells on their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Wells(pub usize);
 
 /// Incomplete factors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,6 +147,11 @@ pub(crate) enum Op {
         r: Vector,
         z: Vector,
     },
+    /// y = y + Σ CᵀD⁻¹B y.
+    AddWellTerms {
+        wells: Wells,
+        y: Vector,
+    },
 
     /// vᵢ·y₀ and vᵢ·y₁ for each vᵢ in turn.
     BasisDots {
@@ -192,13 +204,12 @@ pub(crate) enum Op {
         y: Vector,
     },
 
-    // On the pressure of a matrix. `p` and `ones` have one entry for each cell.
+    // On the pressure of a matrix. `p` has one entry for each cell.
     /// Finds the weights unless they are given, and copies each block's pressure column to `columns`, in
     /// difference form. `values` gets their weighted sums with the wells lumped on the diagonal, and
     /// then for each cell what the wells have added.
     PressureSystem {
         a: Matrix,
-        ones: Vector,
         weights: Vector,
         are_given: bool,
         columns: Vector,
@@ -260,7 +271,7 @@ impl Program {
     }
 
     /// The formulas that run at this point.
-    pub fn scalars(&mut self) -> &mut Formulas {
+    pub fn formulas(&mut self) -> &mut Formulas {
         if !matches!(self.ops.last(), Some(Op::Formulas(_))) {
             self.push(Op::Formulas(Formulas::default()));
         }

@@ -1,6 +1,6 @@
 //! Hands out the vectors and scalars that algorithms own.
 
-use super::device::Device;
+use super::device::{Device, SHARED_SCALARS};
 use super::formula::{Array, SCALARS, Scalar};
 use super::op::{Basis, Vector, Width};
 use crate::model::DeviceResult;
@@ -33,6 +33,11 @@ impl Workspace {
         self.scalars_taken += length;
         assert!(self.scalars_taken <= SCALARS, "the algorithms need more scalars than a device holds");
         Array { first: self.scalars_taken - length, length }
+    }
+
+    /// Of those that have been handed out so far.
+    pub fn assert_scalars_are_shared(&self) {
+        assert!(self.scalars_taken <= SHARED_SCALARS, "the host needs more scalars than travel to it");
     }
 
     pub fn scalars<const N: usize>(&mut self) -> [Scalar; N] {

@@ -96,11 +96,13 @@ macro_rules! real {
 real!(f32, F32, from_f32, from_last_f32);
 real!(f64, F64, from_f64, from_last_f64);
 
-/// Numbers of either type.
+/// Numbers as a device holds them.
 #[derive(Clone, Copy)]
 pub(crate) enum Numbers<'a> {
     F32(&'a [f32]),
     F64(&'a [f64]),
+    /// Each is the sum of its two parts.
+    Pairs(&'a [[f32; 2]]),
 }
 
 impl Numbers<'_> {
@@ -108,6 +110,7 @@ impl Numbers<'_> {
         match self {
             Self::F32(numbers) => numbers.iter().map(|&number| number.into()).collect(),
             Self::F64(numbers) => numbers.to_vec(),
+            Self::Pairs(pairs) => pairs.iter().map(|&[high, low]| f64::from(high) + f64::from(low)).collect(),
         }
     }
 }

@@ -1,11 +1,12 @@
 //! Everything that is kept for one pattern.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use super::slots::Slots;
 use super::system::System;
 use crate::host::Workers;
 use crate::matrix::Structure;
+use crate::matrix::wells::Layout;
 use crate::model::InputError;
 use crate::policy::Knowledge;
 
@@ -16,6 +17,8 @@ pub(super) struct Analysis {
     pub spare: [Mutex<Vec<f64>>; 2],
     /// Room for the true residual.
     pub residual: Vec<f64>,
+    /// That of the last step.
+    pub well_layout: Arc<Layout>,
     pub knowledge: Knowledge,
     pub slots: Slots,
 }
@@ -30,6 +33,7 @@ impl Analysis {
                 .transpose()?,
             spare: Default::default(),
             residual: Vec::new(),
+            well_layout: Arc::default(),
             knowledge: Knowledge::default(),
             slots: Slots::default(),
         })

@@ -23,10 +23,14 @@ impl Driver<'_> {
         refinement: &mut Refinement<'_>,
     ) -> Result<Ending> {
         let Self { options, step, .. } = *self;
-        let (cells, well_cells, has_open_wells) =
-            (step.matrix.pattern.rows(), &step.wells.cells, !step.wells.wells.is_empty());
-        let facts =
-            Facts { options, hardware: Hardware::Cpu, cells, sample: step.sample, well_cells, has_open_wells, reuse };
+        let well_strength = &|index: usize, pressure: usize| {
+            let well = step.wells.wells.binary_search_by_key(&index, |well| well.index).map(|at| &step.wells.wells[at]);
+            well.map_or(0.0, |well| {
+                well.strength(step.matrix, pressure, &well.row_sums(step.wells.block_size, pressure))
+            })
+        };
+        let (cells, well_cells, sample) = (step.matrix.pattern.rows(), &step.wells.layout.cells, step.sample);
+        let facts = Facts { options, hardware: Hardware::Cpu, cells, sample, well_cells, well_strength, reuse };
         if step.rhs_norm == 0.0 {
             self.check_matrix()?;
             return Ok(Course::begin(&mut Knowledge::default(), facts).0.end(Status::Converged));

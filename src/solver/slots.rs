@@ -5,7 +5,7 @@ use web_time::Instant;
 use crate::backend::{Account, Backend, Factorised, Loaded, Refinement};
 use crate::host::Workers;
 use crate::matrix::Step;
-use crate::model::{Attempted, DeviceError, DeviceResult, InputError, Phase, PressureUse, Reuse, Times};
+use crate::model::{Attempted, DeviceError, DeviceResult, InputError, Phase, Reuse, Times};
 use crate::policy::{Attempt, Slot};
 
 /// A back end, and how far it has got with the caller's values.
@@ -13,6 +13,8 @@ struct Ready {
     backend: Box<dyn Backend>,
     loaded: Option<Loaded>,
     factorised: Option<Factorised>,
+    /// That is from earlier values.
+    is_stale: bool,
 }
 
 #[derive(Default)]
@@ -24,12 +26,13 @@ pub(super) struct Slots {
 
 impl Slots {
     pub fn put(&mut self, slot: Slot, backend: Option<Box<dyn Backend>>) {
-        self.ready[slot as usize] = backend.map(|backend| Ready { backend, loaded: None, factorised: None });
+        self.ready[slot as usize] =
+            backend.map(|backend| Ready { backend, loaded: None, factorised: None, is_stale: false });
     }
 
     /// The values that the back ends hold are no longer the caller's.
     pub fn values_changed(&mut self) {
-        self.ready.iter_mut().flatten().for_each(|ready| ready.loaded = None);
+        self.ready.iter_mut().flatten().for_each(|ready| (ready.loaded, ready.is_stale) = (None, true));
     }
 
     pub fn take_account(&mut self, slot: Slot) -> Account {
@@ -59,7 +62,8 @@ impl Slots {
     ) -> DeviceResult<Attempted> {
         self.latest = Some((attempt.slot, step.workers.clone()));
         let unplanned = || DeviceError::Failed("it has no plan for this step".into());
-        let Ready { backend, loaded, factorised } = self.ready[attempt.slot as usize].as_mut().ok_or_else(unplanned)?;
+        let Ready { backend, loaded, factorised, is_stale } =
+            self.ready[attempt.slot as usize].as_mut().ok_or_else(unplanned)?;
         let start = Instant::now();
         let loaded = *match loaded {
             Some(loaded) => loaded,
@@ -68,10 +72,12 @@ impl Slots {
         times.add(Phase::Upload, start.elapsed());
 
         // A preconditioner that is to serve many solves should be the strong one.
-        let is_weaker =
-            |kept: &Factorised| kept.pressure_use == PressureUse::Skipped && attempt.pressure_use != kept.pressure_use;
+        let is_weaker = |kept: &Factorised| kept.parts.pressure_use < attempt.pressure_use;
         factorised.take_if(|kept| attempt.reuse == Reuse::Nothing || is_weaker(kept));
+        factorised.take_if(|_| attempt.reuse == Reuse::Everything && *is_stale);
         let (start, is_kept) = (Instant::now(), factorised.is_some());
+        // Factors that the caller has kept stand for these values too.
+        *is_stale = false;
         let factorised = match factorised {
             Some(kept) => kept,
             none => none.insert(backend.factorise(step, loaded, attempt.pressure_use).await?),

@@ -74,7 +74,7 @@ impl Kept {
                 analysis
             }
         };
-        let Analysis { matrix, preconditioner_matrix, spare, residual, knowledge, slots } = analysis;
+        let Analysis { matrix, preconditioner_matrix, spare, residual, well_layout, knowledge, slots } = analysis;
         if reuse < Reuse::Everything {
             slots.values_changed();
         }
@@ -84,8 +84,13 @@ impl Kept {
         other
             .iter()
             .try_for_each(|values| values.check_finite(|row, column| Place::PreconditionerMatrix { row, column }))?;
-        let wells =
-            &Arc::new(WellSet::prepare(system.wells, matrix.pattern.block_size, matrix.pattern.rows(), workers)?);
+        let wells = &Arc::new(WellSet::prepare(
+            system.wells,
+            [matrix.pattern.rows(), matrix.pattern.block_size],
+            well_layout,
+            workers,
+        )?);
+        *well_layout = Arc::clone(&wells.layout);
         let (sample, preconditioner_matrix, weights, viewer) =
             (&Sample::new(matrix), other.as_ref(), system.weights, system.viewer);
         let step = &Step { matrix, sample, wells, rhs, rhs_norm, preconditioner_matrix, weights, viewer, workers };
@@ -107,7 +112,7 @@ impl Kept {
 
         let (first, last, iterations) =
             (refinement.first_reduction.unwrap_or(0.0), refinement.best, refinement.iterations);
-        refinement.best_iterate();
+        refinement.write_best();
         if let Some(output) = output {
             output.write(x).await?;
         }

@@ -15,7 +15,8 @@ use crate::program::{Device, Vector};
 pub fn with_step<R>(matrix: &OwnedMatrix, wells: &[Well], rhs: &[f64], test: impl FnOnce(&Step) -> R) -> R {
     let (view, spare, workers) = (matrix.view().unwrap(), Mutex::default(), &Workers::Serial);
     let structure = Structure::analyse(&view, workers).unwrap();
-    let wells = &Arc::new(WellSet::prepare(wells, matrix.block_size, matrix.block_rows(), workers).unwrap());
+    let wells =
+        &Arc::new(WellSet::prepare(wells, [matrix.block_rows(), matrix.block_size], &Arc::default(), workers).unwrap());
     let (matrix, rhs_norm) = (&Values::new(&structure, &view, workers, &spare), norm(rhs, workers));
     let sample = &Sample::new(matrix);
     test(&Step {
@@ -35,8 +36,9 @@ pub fn with_step<R>(matrix: &OwnedMatrix, wells: &[Well], rhs: &[f64], test: imp
 pub fn with_reservoir<R>(cells: [usize; 3], size: usize, test: impl FnOnce(&Step) -> R) -> R {
     let (mut matrix, rhs) = Reservoir::new(cells, size, 5).unwrap().system(0);
     matrix.values.iter_mut().skip(1.min(size - 1)).step_by(size).for_each(|value| *value *= 1e6);
-    let blocks: Vec<f64> = (0..6 * size).map(|at| 1e-4 * (at as f64).sin()).collect();
-    with_step(&matrix, &[Well::standard(&[9, 2, 30], &blocks, &blocks, &[3.0, 1.0, -1.0, 2.0])], &rhs, test)
+    let blocks = |scale: f64| (0..8 * size).map(|at| scale * (at as f64).sin()).collect::<Vec<_>>();
+    let (b, c) = (blocks(1.0), blocks(1e-4));
+    with_step(&matrix, &[Well::standard(&[9, 2, 30, 2], &b, &c, &[3.0, 1.0, -1.0, 2.0])], &rhs, test)
 }
 
 pub fn recipe(precision: Precision, wide_vectors: bool, size: usize) -> Recipe {
@@ -48,7 +50,7 @@ pub fn recipe(precision: Precision, wide_vectors: bool, size: usize) -> Recipe {
         precision,
         wide_vectors,
         restart: 9,
-        has_aggregates: false,
+        is_lean: false,
         keeps_remainders: true,
         sweeps: 2,
         pressure: Some(1.min(size - 1)),

@@ -5,11 +5,11 @@ use std::sync::{Barrier, Mutex};
 use pollster::block_on;
 
 use super::fixture::{distance, read, with_step};
-use crate::algorithm::{Convergence, Equation, Limits, Preconditioning, krylov_method};
+use crate::algorithm::{Convergence, Equation, Limits, Parts, Preconditioning, krylov_method};
 use crate::comm::{Communicator, Solo};
 use crate::device::cpu;
 use crate::matrix::OwnedMatrix;
-use crate::model::{DeviceResult, Method, Precision, PressureUse};
+use crate::model::{DeviceResult, Method, Precision};
 use crate::program::{Input, Linked, Program, Scalar, Workspace};
 
 const OWNED: usize = 12;
@@ -64,13 +64,12 @@ fn iterate(method: Method, owned: usize, rhs: &[f64], communicator: &dyn Communi
         let (convergence, krylov) = (&Convergence::new(workspace), krylov_method(method, 9, workspace).unwrap());
         let (x, r, preconditioner) =
             (workspace.wide_vector().unwrap(), workspace.vector().unwrap(), &Preconditioning::none(a));
-        let equation =
-            Equation { a, x, r, convergence, preconditioner, pressure_use: PressureUse::Skipped, row_weights: None };
+        let equation = Equation { a, x, r, convergence, preconditioner, parts: Parts::SMOOTHER, row_weights: None };
         let scalars =
             convergence.first_scalars(Limits { target_norm: 0.0, epsilon: 0.0, least: 0, most: 99, patience: 99 });
         let (device, mut program) = (&mut *workspace.device, Program { ops: Vec::new(), guard: Scalar::STOP });
         for input in [
-            Input::Matrix { to: a, values: step.matrix, scale: 1.0 },
+            Input::Matrix { to: a, values: step.matrix, wells: &Default::default(), scale: 1.0 },
             Input::Vector { to: r, values: rhs, scale: 1.0 },
             Input::Scalars(&scalars),
         ] {

@@ -1,19 +1,24 @@
 //! Each shader against its CPU twin, and each fusion against its parts.
 
+use std::sync::Arc;
+
 use pollster::block_on;
 use strum::VariantArray;
 
 use super::fixture::{distance, read, recipe, with_reservoir};
-use crate::algorithm::{Convergence, Equation, Limits, Plans, Preconditioning, krylov_method};
+use crate::algorithm::{Convergence, Equation, Limits, Parts, Plans, Preconditioning, krylov_method};
 use crate::comm::Solo;
 use crate::device::gpu::Gpu;
 use crate::device::{cpu, gpu};
 use crate::matrix::Step;
+use crate::matrix::wells::LumpedWells;
 use crate::model::{Method, Ordering, Precision, Preconditioner, PressureUse, Recipe};
 use crate::plan::TileShape;
 use crate::program::{
     Axpby, Coefficient, CopyIf, Device, Input, Linked, Matrix, Op, Program, Scalar, Scalars, Vector, Workspace,
 };
+
+type Case<'a> = (&'a str, &'a dyn Fn(&mut Program));
 
 /// A device with a matrix, and what has been found on it.
 struct Bench {
@@ -29,8 +34,8 @@ impl Bench {
     fn new(device: Box<dyn Device>, fuses: bool, recipe: Recipe, step: &Step) -> Self {
         let mut workspace = Workspace::new(device, step.rhs.len());
         let (a, scale) = (workspace.device.matrix(step.matrix.pattern, recipe.pressure, false).unwrap(), 4.0);
-        block_on(workspace.device.write(Input::Matrix { to: a, values: step.matrix, scale })).unwrap();
-        block_on(workspace.device.write(Input::Wells { to: a, wells: step.wells, scale })).unwrap();
+        let wells = &Arc::new(LumpedWells::new(step.wells, recipe.pressure, step.workers));
+        block_on(workspace.device.write(Input::Matrix { to: a, values: step.matrix, wells, scale })).unwrap();
         Self { workspace, a, fuses, random: fastrand::Rng::with_seed(1), results: Vec::new() }
     }
 
@@ -62,19 +67,22 @@ impl Bench {
         self.results.push((name.into(), read(&mut *self.workspace.device, vector)));
     }
 
-    fn vector_operations(&mut self) {
+    fn vector_operations(&mut self, step: &Step) {
         let ([u, v, w, y], [x, saved]) =
             ([false; 4].map(|wide| self.random_vector(wide)), [true; 2].map(|wide| self.random_vector(wide)));
         let (matrix, [a, b, flag, first, second]) = (self.a, self.workspace.scalars());
         self.run(Scalar::ZERO, |program| {
-            [(a, 0.25), (b, -1.5), (flag, 1.0)].into_iter().for_each(|(at, value)| program.scalars().set(at, value))
+            [(a, 0.25), (b, -1.5), (flag, 1.0)].into_iter().for_each(|(at, value)| program.formulas().set(at, value))
         });
+        let (wells, basis, sums) =
+            (self.workspace.device.wells(), self.workspace.basis(2).unwrap(), self.workspace.array(4));
+        block_on(self.workspace.device.write(Input::Wells { to: wells, wells: step.wells })).unwrap();
         let both_dots = |program: &mut Program| {
             program.dot(first, w, y);
             program.dot(second, y, y);
         };
         let (minus_a, plus_b) = (Coefficient::Minus(a), Coefficient::Plus(b));
-        let cases: [(&str, &dyn Fn(&mut Program)); 8] = [
+        let cases: [Case; 11] = [
             ("dots", &both_dots),
             ("axpby", &|program| program.push(Op::Axpby(Axpby { a: minus_a, x: u, b: plus_b, y }))),
             ("narrowing", &|program| program.multiple(y, b, x)),
@@ -94,6 +102,14 @@ impl Bench {
                 program.add(y, a, u);
                 program.push(Op::CopyIf(CopyIf { condition: flag, from: saved, to: x }));
             }),
+            ("basis dots", &|program| {
+                [u, v].into_iter().zip(0..).for_each(|(vector, at)| program.copy(basis.at(at), vector));
+                program.push(Op::BasisDots { basis, y: [w, y], into: sums });
+                program.formulas().set(first, sums.scalar(0) + sums.scalar(1) * 2.0);
+                program.formulas().set(second, sums.scalar(2) + sums.scalar(3) * 2.0);
+            }),
+            ("combine", &|program| program.push(Op::Combine { basis, coefficients: sums, b: plus_b, y })),
+            ("well terms", &|program| program.push(Op::AddWellTerms { wells, y })),
             ("product", &|program| {
                 program.product(y, matrix, u);
                 both_dots(program);
@@ -107,7 +123,7 @@ impl Bench {
     }
 
     fn preconditioner(&mut self, recipe: Recipe, step: &Step) -> Preconditioning {
-        let plans = Plans::new(&recipe, step, TileShape { rows: 100, levels: 8, is_parallel: true }).unwrap();
+        let plans = Plans::new(&recipe, step, TileShape { rows: 100, levels: 8, is_latency_bound: true }).unwrap();
         let preconditioner = Preconditioning::new(&mut self.workspace, &recipe, plans, self.a, self.a).unwrap();
         self.run(Scalar::ZERO, |program| preconditioner.set_up(program, PressureUse::AsPlanned, false));
         preconditioner
@@ -118,7 +134,9 @@ impl Bench {
         self.run(Scalar::ZERO, |program| program.product(r, a, u));
         for &(preconditioner, ordering) in choices {
             let built = self.preconditioner(Recipe { preconditioner, ordering, ..recipe }, step);
-            self.run(Scalar::ZERO, |program| built.apply(program, PressureUse::AsPlanned, z, r));
+            self.run(Scalar::ZERO, |program| {
+                built.apply(program, Parts { pressure_use: PressureUse::AsPlanned, ..Parts::SMOOTHER }, z, r)
+            });
             self.note(&format!("{preconditioner} in {ordering}"), z);
         }
     }
@@ -127,10 +145,10 @@ impl Bench {
     fn method(&mut self, method: Method, recipe: Recipe, step: &Step) {
         let (convergence, a) = (&Convergence::new(&mut self.workspace), self.a);
         let krylov = krylov_method(method, recipe.restart, &mut self.workspace).unwrap();
-        let (x, r) = (self.random_vector(true), self.random_vector(false));
+        let x = self.workspace.device.vector(self.workspace.unknowns, krylov.iterate_width()).unwrap();
+        let r = self.random_vector(false);
         let preconditioner = &self.preconditioner(Recipe { preconditioner: Preconditioner::Dilu, ..recipe }, step);
-        let equation =
-            Equation { a, x, r, convergence, preconditioner, pressure_use: PressureUse::Skipped, row_weights: None };
+        let equation = Equation { a, x, r, convergence, preconditioner, parts: Parts::SMOOTHER, row_weights: None };
         let limits = Limits { target_norm: 0.0, epsilon: 0.0, least: 0, most: 5, patience: 9 };
         block_on(self.workspace.device.write(Input::Scalars(&convergence.first_scalars(limits)))).unwrap();
         let scalars =
@@ -191,7 +209,7 @@ fn everything_in_each_precision(gpu: Option<&Gpu>) {
     {
         let recipe = recipe(precision, wide_vectors, 3);
         assert_twins_agree(gpu, recipe, [9, 7, 5], 3, |bench, recipe, step| {
-            bench.vector_operations();
+            bench.vector_operations(step);
             bench.preconditioners(recipe, step, &EVERY_KIND);
         });
         for &method in &Method::VARIANTS[1..] {

@@ -27,8 +27,7 @@ pub(crate) struct TrueResidual<'a> {
     pub workers: &'a Workers,
 }
 
-const PERFORATED_CELLS_IN_A_JOB: usize = 128;
-const WELLS_IN_A_JOB: usize = 4;
+const PERFORATED_CELLS_IN_A_JOB: usize = 64;
 
 impl TrueResidual<'_> {
     /// Writes the rows of the cells that no well perforates.
@@ -64,9 +63,9 @@ impl TrueResidual<'_> {
         out: &mut [f64],
         cell_rows: impl Fn(&[Block<f64, B>], &[u32], [f64; B]) -> [Row; B],
     ) -> Squares {
-        let (pattern, by_cell) = (self.matrix.pattern, &self.wells.by_cell);
+        let pattern = self.matrix.pattern;
         let (mut squares, mut values) = (Squares::default(), blocks::<f64, B>(values));
-        let mut perforations = &by_cell[by_cell.partition_point(|&[cell, ..]| (cell as usize) < rows.start)..];
+        let mut perforations = self.wells.layout.perforations_in(&rows);
         for (cell, out) in rows.zip(cells_mut::<f64, B>(out)) {
             let columns = &pattern.columns[pattern.entries(cell)];
             let own;
@@ -87,39 +86,41 @@ impl TrueResidual<'_> {
     pub fn perforated(&self, arithmetic: Arithmetic, x: &[f64], out: &mut [f64]) -> Squares {
         let (pattern, size) = (self.matrix.pattern, self.matrix.pattern.block_size);
         let most_solves = if arithmetic == Arithmetic::F64 { 2 } else { 60 };
-        let of_wells = self.workers.map(self.wells.wells.chunks(WELLS_IN_A_JOB), |wells| {
-            wells.iter().map(|well| (well.exact_terms(size, x, most_solves), well.row_sizes(size))).collect::<Vec<_>>()
+        let of_wells =
+            self.wells.map(self.workers, |_, well| (well.exact_terms(size, x, most_solves), well.row_sizes(size)));
+        let perforated: Vec<_> = self.wells.layout.by_cell.chunk_by(|a, b| a[0] == b[0]).collect();
+        let (mut rest, mut end) = (out, 0);
+        let jobs = perforated.chunks(PERFORATED_CELLS_IN_A_JOB).map(|perforated| {
+            let first = std::mem::replace(&mut end, perforated[perforated.len() - 1][0][0] as usize + 1);
+            (perforated, first, take_front(&mut rest, (end - first) * size))
         });
-        let of_wells: Vec<_> = of_wells.into_iter().flatten().collect();
-        let perforated: Vec<_> = self.wells.by_cell.chunk_by(|a, b| a[0] == b[0]).collect();
-        let parts = self.workers.map(perforated.chunks(PERFORATED_CELLS_IN_A_JOB), |perforated| {
-            let mut rows = Vec::with_capacity(perforated.len() * size);
+        let parts = self.workers.map(jobs, |(perforated, first, out)| {
+            let mut squares = Squares::default();
+            perforated.iter().for_each(|perforations| self.matrix.prefetch_row(perforations[0][0] as usize));
             for perforations in perforated {
                 let cell = perforations[0][0] as usize;
-                self.matrix.with_rows(cell..cell + 1, |values| for_block_size!(size, B => {
-                    let b = cells::<f64, B>(self.rhs)[cell];
-                    let (mut sums, mut sizes) = (b.map(Compensated::of), [0.0; B]);
-                    for &[_, well, perforation] in *perforations {
-                        let (terms, term_sizes) = &of_wells[well as usize];
-                        for r in 0..B {
-                            sums[r].add_scaled(1.0, terms[perforation as usize * B + r]);
-                            sizes[r] = term_sizes[perforation as usize * B + r].max(sizes[r]);
+                self.matrix.with_rows(cell..cell + 1, |values| {
+                    for_block_size!(size, B => {
+                        let b = cells::<f64, B>(self.rhs)[cell];
+                        let (mut sums, mut sizes) = (b.map(Compensated::of), [0.0; B]);
+                        for &[_, well, perforation] in *perforations {
+                            let (terms, term_sizes) = &of_wells[well as usize];
+                            for r in 0..B {
+                                sums[r].add_scaled(1.0, terms[perforation as usize * B + r]);
+                                sizes[r] = term_sizes[perforation as usize * B + r].max(sizes[r]);
+                            }
                         }
-                    }
-                    let own = compensated(blocks(values), &pattern.columns[pattern.entries(cell)], x, b, sums);
-                    rows.extend(own.into_iter().zip(sizes).map(|(row, size)| Row { size: row.size.max(size), ..row }));
-                }));
+                        let own = compensated(blocks(values), &pattern.columns[pattern.entries(cell)], x, b, sums);
+                        for ((row, size), out) in own.into_iter().zip(sizes).zip(&mut out[(cell - first) * B..]) {
+                            *out = row.residual;
+                            squares.add_row(Row { size: row.size.max(size), ..row }, self.scales);
+                        }
+                    })
+                });
             }
-            rows
+            squares
         });
-        let unknowns =
-            perforated.iter().flat_map(|perforations| (0..size).map(|r| perforations[0][0] as usize * size + r));
-        let mut squares = Squares::default();
-        for (row, unknown) in parts.into_iter().flatten().zip(unknowns) {
-            out[unknown] = row.residual;
-            squares.add_row(row, self.scales);
-        }
-        squares
+        parts.into_iter().fold(Squares::default(), Squares::plus)
     }
 
     /// One over the size of each row, and zero for an empty one.
@@ -141,7 +142,7 @@ impl TrueResidual<'_> {
         });
         let mut sizes = parts.concat();
         for well in &self.wells.wells {
-            for (&[_, cell], own) in well.perforations.iter().zip(well.row_sizes(size).chunks_exact(size)) {
+            for (&[_, cell], own) in well.shape.perforations.iter().zip(well.row_sizes(size).chunks_exact(size)) {
                 sizes[cell as usize * size..].iter_mut().zip(own).for_each(|(size, own)| *size = own.max(*size));
             }
         }

@@ -65,7 +65,10 @@ fn a_plan_from_the_first_step_serves_a_whole_run() {
             let (matrix, b) = field.system(step);
             let (aged, fresh) =
                 (solve_checked(&mut solver, &matrix, &b, "aged").1, solve(CPU, expected_steps, &matrix, &b).1);
-            assert!(aged.iterations <= 1.2 * fresh.iterations + 1.0, "step {step}: {aged} and {fresh}");
+            assert!(
+                aged.iterations <= 1.2 * fresh.iterations + 1.0,
+                "step {step}, {expected_steps} expected: {aged} and {fresh}"
+            );
         }
         assert_eq!(solver.statistics().milliseconds[&Phase::Analyse].count, 1);
     }
@@ -95,16 +98,35 @@ fn gmres_in_f32_does_not_stall_near_the_rounding_unit(target: Target) {
     assert!(stalls.count() <= 1, "{history:?}");
 }
 
+/// Flow gives a face no derivatives while nothing flows through it.
 #[test]
-fn a_fallback_does_not_start_from_an_iterate_that_has_blown_up() {
-    // The small storage makes the coarsest level nearly singular. With a sign of its own in each
-    // compartment, nothing that is added to their pressures comes out of the residual again.
-    let fields = (0..8).map(|seed| {
-        let mut rows = closed_box([8, 8, 8], 2.0, seed);
-        rows.iter_mut().for_each(|row| row[0].1 *= 1.0 + if seed % 2 == 0 { 3e-14 } else { -3e-14 });
-        rows
-    });
-    let b: Vec<f64> = (0..8 * 512).map(|cell| f64::from(cell % 512 == 0) - f64::from(cell % 512 == 511)).collect();
-    let (x, report) = solve_checked(&mut CPU.solver(|_| ()), &assemble(&side_by_side(fields)), &b, "nearly sealed");
-    println!("{report:?} {:e}", x.iter().fold(0.0, |a: f64, b| a.max(b.abs())));
+fn a_plan_serves_couplings_that_were_zero_when_it_was_made() {
+    let mut flowing = closed_box([60, 6, 6], 0.5, 1);
+    flowing.iter_mut().for_each(|row| row[0].1 += 1e-2);
+    let mut at_rest = flowing.clone();
+    let is_still = |cell: u32| (20..30).contains(&(cell % 60));
+    for (row, cell) in at_rest.iter_mut().zip(0..).filter(|&(_, cell)| is_still(cell)) {
+        let along = row[1..].iter_mut().filter(|(other, _)| is_still(*other) && other.abs_diff(cell) == 1);
+        row[0].1 += along.map(|entry| std::mem::take(&mut entry.1)).sum::<f64>();
+    }
+    let b = random_values(&mut fastrand::Rng::with_seed(1), 2 * 2160);
+    for expected_steps in EXPECTED_STEPS {
+        let mut solver = CPU.solver(|options| options.expected_steps = expected_steps);
+        solve_checked(&mut solver, &with_saturations(&at_rest), &b, "at rest");
+        let aged = solve_checked(&mut solver, &with_saturations(&flowing), &b, "flowing").1;
+        let fresh = solve(CPU, expected_steps, &with_saturations(&flowing), &b).1;
+        assert!(aged.adjustments.is_empty() && aged.fallbacks.is_empty(), "{aged:?}");
+        assert!(aged.iterations <= 1.5 * fresh.iterations, "{aged} and {fresh}");
+    }
+}
+
+#[test([GPU_SINGLE])]
+fn without_f64_rounding_the_solution_costs_gmres_no_second_cycle(target: Target) {
+    let mut rows = closed_box([20, 20, 8], 1.0, 1);
+    rows.iter_mut().for_each(|row| row[0].1 += 1e-3);
+    let (matrix, b) = (assemble(&rows), random_values(&mut fastrand::Rng::with_seed(1), 3200));
+    let b: Vec<f64> = b.iter().map(|b| b + 0.3).collect();
+    let history =
+        solve_checked(&mut target.solver(|options| options.tolerance = 5e-6), &matrix, &b, "single").1.history;
+    assert!(history.is_sorted_by(|a, b| a.reduction >= b.reduction), "{history:?}");
 }

@@ -156,3 +156,15 @@ fn the_equilibrated_reduction_divides_each_row_by_its_largest_entry(target: Targ
     let expected = distance(&divided(&matrix.times(&x)), &divided(&b));
     assert!((report.equilibrated_reduction / expected - 1.0).abs() < 1e-3, "{expected:e}: {report:?}");
 }
+
+/// Rounded to `f32`, the first has another solution and the second an empty row.
+#[test([GPU])]
+fn a_matrix_that_f32_cannot_hold_is_judged_by_its_own_values(target: Target) {
+    for (rows, b) in
+        [([[1.0, 1.0], [1.0 + 3e-8, 1.0 + 3e-7]], [0.0, 1.0]), ([[2.0, 1.0], [1e-60, 3e-60]], [1.0, 1e-60])]
+    {
+        let matrix = from_rows(2, [vec![(0, rows.concat())]]);
+        let (x, _) = solve_checked(&mut target.solver(|options| options.tolerance = 1e-2), &matrix, &b, "rounded");
+        assert!(distance(&x, &dense_solve(&dense(&matrix), &b)) < 0.1, "{x:?}");
+    }
+}

@@ -1,6 +1,6 @@
 //! Wells against the explicitly assembled operator.
 
-use krylith::{Ordering, OwnedMatrix, Phase, Preconditioner, SegmentMatrix, Solver, System, Well};
+use krylith::{Ordering, OwnedMatrix, Phase, Preconditioner, Report, SegmentMatrix, Solver, System, Well};
 
 use crate::support::*;
 
@@ -175,32 +175,152 @@ fn a_bad_well_is_named_and_the_solver_stays_usable() {
     }
 }
 
-/// Wells at a fixed rate cancel their own large terms on the diagonal, but for the differences
-/// between their cells' pressures.
-#[test([CPU, GPU])]
-fn cpr_copes_with_strong_rate_controlled_wells(target: Target) {
-    let cells: Vec<Vec<u32>> = (0..4).map(|well| (5..35).map(|y| y * 40 + 4 + 10 * well).collect()).collect();
-    let index = |cell: u32| if cells.iter().any(|well| well.contains(&cell)) { 100.0 } else { 0.0 };
-    let row = |i: u32| {
-        let sides =
-            [(i % 40 >= 1, i.wrapping_sub(1)), (i % 40 < 39, i + 1), (i >= 40, i.wrapping_sub(40)), (i < 1560, i + 40)];
-        let others: Vec<_> = sides.into_iter().filter(|side| side.0).map(|(_, j)| (j, vec![-1.0])).collect();
-        [(i, vec![others.len() as f64 + 1e-3 + index(i)])].into_iter().chain(others).collect()
+/// A field with wells at a fixed rate, which take back their own large terms on the diagonal.
+struct RateControlled {
+    rows: Rows,
+    /// The cells, minus their indices, and the sum of those.
+    wells: Vec<(Vec<u32>, Vec<f64>, [f64; 1])>,
+}
+
+impl RateControlled {
+    fn new(perforations: u32, index: f64) -> Self {
+        let (mut rows, mut random) = (closed_box([16, 16, 8], 1.0, 1), fastrand::Rng::with_seed(1));
+        rows.iter_mut().for_each(|row| row[0].1 += 1e-4);
+        let mut well = |top: u32| {
+            let cells: Vec<u32> = (0..perforations).map(|at| top + 256 * (at * 3 % 8)).collect();
+            let blocks: Vec<f64> = cells.iter().map(|_| -index * (0.5 + random.f64())).collect();
+            cells.iter().zip(&blocks).for_each(|(&cell, block)| rows[cell as usize][0].1 -= block);
+            let d = [-blocks.iter().sum::<f64>()];
+            (cells, blocks, d)
+        };
+        let wells = (0..20).map(|at| well(at * 37 % 256)).collect();
+        Self { rows, wells }
+    }
+
+    fn solve(&self, solver: &mut Solver, b: &[f64]) -> Report {
+        let wells: Vec<_> =
+            self.wells.iter().map(|(cells, blocks, d)| Well::standard(cells, blocks, blocks, d)).collect();
+        let (matrix, mut x) = (assemble(&self.rows), b.to_vec());
+        let report = solver.solve(System::new(matrix.view().unwrap()).wells(&wells), b, &mut x).unwrap();
+        assert!(reduction(&self.folded(), b, &x) < 2e-6 && report.fallbacks.is_empty(), "{report:?}");
+        report
+    }
+
+    fn folded(&self) -> OwnedMatrix {
+        let mut rows = self.rows.clone();
+        for (cells, blocks, [d]) in &self.wells {
+            for (&row, c) in cells.iter().zip(blocks) {
+                rows[row as usize].extend(cells.iter().zip(blocks).map(|(&column, b)| (column, -c * b / d)));
+            }
+        }
+        assemble(&rows)
+    }
+}
+
+#[test(DEFAULT_TARGETS)]
+fn wells_kept_apart_cost_hardly_more_iterations_than_folded_ones_even_as_they_open(target: Target) {
+    let b = random_values(&mut fastrand::Rng::with_seed(1), 2048);
+    let cases = [(8, 1e-2), (8, 10.0), (8, 1e3), (8, 1e6), (2, 1e3), (1, 1e3)];
+    for (perforations, index) in cases.into_iter().skip(if target.gpu().is_some() { 2 } else { 0 }) {
+        let (field, mut solver) = (RateControlled::new(perforations, index), target.solver(|_| ()));
+        let folded = solve_checked(&mut target.solver(|_| ()), &field.folded(), &b, "folded").1.iterations;
+        solve_checked(&mut solver, &assemble(&RateControlled::new(0, 0.0).rows), &b, "shut");
+        for report in [field.solve(&mut solver, &b), field.solve(&mut target.solver(|_| ()), &b)] {
+            assert!(report.iterations <= 1.3 * folded, "{perforations} of {index}: {folded} and {report}");
+        }
+    }
+}
+
+#[test]
+fn a_well_that_came_without_equations_needs_no_new_plan() {
+    let (field, mut solver) = (RateControlled::new(8, 100.0), CPU.solver(|_| ()));
+    let (matrix, b) = (assemble(&field.rows), vec![1.0; 2048]);
+    let idle: Vec<_> = field.wells.iter().map(|(cells, ..)| Well::standard(cells, &[], &[], &[])).collect();
+    solver.solve(System::new(matrix.view().unwrap()).wells(&idle), &b, &mut b.clone()).unwrap();
+    let (report, fresh) = (field.solve(&mut solver, &b), field.solve(&mut CPU.solver(|_| ()), &b));
+    assert!(report.adjustments.is_empty() && report.iterations <= fresh.iterations + 1.0, "{report:?}");
+}
+
+#[test]
+fn the_smoother_alone_sees_strong_wells() {
+    let (b, dilu) = (vec![1.0; 2048], || CPU.solver(|options| options.preconditioner = Preconditioner::Dilu));
+    let [weak, strong] = [1e-2, 1e4].map(|index| RateControlled::new(2, index).solve(&mut dilu(), &b).iterations);
+    assert!(strong <= 1.3 * weak, "{strong} and {weak}");
+}
+
+/// A pipe whose segments have a rate, two fractions and a pressure, in SI units but for `pressure_unit`.
+fn pipe(count: usize, pressure_unit: f64, loops: &[[usize; 2]]) -> OwnedMatrix {
+    let along = |segment: usize| segment as f64 / count as f64;
+    let flux = |segment: usize| {
+        let (q, w, g) = (2e-2 * (1.0 - along(segment)), 0.2 + 0.1 * along(segment), 0.5 - 0.2 * along(segment));
+        [1.0 - w - g, -q, -q, 0.0, w, q, 0.0, 0.0, 100.0 * g, 0.0, 100.0 * q, 0.0, 0.0, 0.0, 0.0, 0.0]
     };
-    let (matrix, b) = (from_rows(1, (0..1600).map(row)), random_values(&mut fastrand::Rng::with_seed(1), 1600));
-    let wells: Vec<_> =
-        cells.iter().map(|cells| Well::standard(cells, &[-100.0; 30], &[-100.0; 30], &[3000.0])).collect();
-    let without_equations: Vec<_> = cells.iter().map(|cells| Well::standard(cells, &[], &[], &[])).collect();
-    let iterations = |solver: &mut Solver, wells| {
-        solver.solve(System::new(matrix.view().unwrap()).wells(wells), &b, &mut b.clone()).unwrap().iterations
-    };
-    let known = iterations(&mut target.solver(|_| ()), &wells[..]);
-    let mut solver = target.solver(|_| ());
-    iterations(&mut solver, &without_equations);
-    assert_eq!(iterations(&mut solver, &wells[..]), known);
-    let mut solver = target.solver(|_| ());
-    iterations(&mut solver, &[]);
-    // The aggregates are found anew once the well has cost enough iterations.
-    let opened_later = [(); 5].map(|()| iterations(&mut solver, &wells[..]));
-    assert!(known <= 30.0 && opened_later[4] <= 30.0, "{known} and {opened_later:?}");
+    let on_pressure = |row: usize, value: f64| (0..16).map(|at| if at == 4 * row + 3 { value } else { 0.0 }).collect();
+    let mut rows = vec![Vec::new(); count];
+    for (segment, row) in rows.iter_mut().enumerate() {
+        let drop = if segment == 0 { [0.0, 0.0, 0.0, 1.0] } else { [-1e4 * (1.0 - along(segment)), -2e3, 5e4, 0.9999] };
+        let storage = [[0.0, -1e-6, -1e-6, 1e-11], [0.0, 1e-6, 0.0, 1e-11], [0.0, 0.0, 1e-4, 1e-9], drop];
+        row.extend([flux(segment).to_vec(), storage.concat()].map(|block| (segment as u32, block)));
+        row.extend((segment + 1 < count).then(|| (segment as u32 + 1, flux(segment + 1).map(|value| -value).to_vec())));
+        row.extend((segment > 0).then(|| (segment as u32 - 1, on_pressure(3, -1.0))));
+    }
+    for (own, other) in loops.iter().flat_map(|&[a, b]| [(a, b), (b, a)]) {
+        rows[own].extend([(own as u32, on_pressure(0, 1e-9)), (other as u32, on_pressure(0, -1e-9))]);
+    }
+    let mut d = from_rows(4, rows);
+    d.values.iter_mut().skip(3).step_by(4).for_each(|value| *value *= pressure_unit);
+    d
+}
+
+/// Gives the well a perforation in each segment, and a B and a C for which the term of x = 1 is known.
+#[track_caller]
+fn assert_is_factorised(target: Target, d: &OwnedMatrix, units: &[f64], case: &str) {
+    let (count, each, mut random) = (d.block_rows(), d.block_size, fastrand::Rng::with_seed(1));
+    let t: Vec<f64> = units.iter().cycle().take(d.rows()).map(|unit| unit * (1.0 + random.f64())).collect();
+    let (b, c): (_, Vec<f64>) = (d.times(&t), t.iter().map(|t| 1e-4 / t).collect());
+    let (matrix, indices) = (tridiagonal(count as u32), (0..count).collect::<Vec<_>>());
+    let rhs: Vec<f64> = matrix.times(&vec![1.0; count]).iter().map(|sum| sum - 1e-4 * each as f64).collect();
+    let wells = [Well::multisegment(
+        &indices,
+        &indices,
+        &b,
+        &c,
+        SegmentMatrix::new(each, &d.row_offsets, &d.columns, &d.values),
+    )];
+    let (mut solver, mut x) = (target.solver(|options| options.tolerance = 1e-9), rhs.clone());
+    let report = solver.solve(System::new(matrix.view().unwrap()).wells(&wells), &rhs, &mut x);
+    assert!(report.is_ok() && distance(&x, &vec![1.0; count]) < 1e-7, "{case}: {report:?}");
+}
+
+/// Each is too long to be inverted as a whole.
+#[test(DEFAULT_TARGETS)]
+fn long_wells_are_factorised_in_any_units_and_with_loops(target: Target) {
+    let ladder: Vec<_> = (0..280).map(|rung| [rung, 599 - rung]).collect();
+    for (count, unit, loops) in
+        [(520, 1.0, &[][..]), (520, 1e5, &[]), (520, 1e-12, &[[7, 400]]), (600, 1.0, &ladder), (5000, 1.0, &[])]
+    {
+        assert_is_factorised(
+            target,
+            &pipe(count, unit, loops),
+            &[1e-2, 1.0, 1.0, 1e5 / unit],
+            &format!("{count} in {unit}"),
+        );
+    }
+}
+
+#[test]
+fn a_long_well_whose_own_blocks_are_all_zero_is_factorised() {
+    let row = |i: u32| [i.wrapping_sub(1), i + 1].into_iter().filter(|&j| j < 3000).map(|j| (j, vec![1.0])).collect();
+    assert_is_factorised(CPU, &from_rows(1, (0..3000).map(row)), &[1.0], "zero pivots");
+}
+
+#[test]
+fn a_long_well_is_saved_in_linear_space() {
+    let (d, indices, blocks) = (pipe(5000, 1.0, &[]), (0..5000).collect::<Vec<u32>>(), vec![1.0; 20_000]);
+    let d = SegmentMatrix::new(4, &d.row_offsets, &d.columns, &d.values);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    krylith::io::write_wells(&file, &[Well::multisegment(&indices, &indices, &blocks, &blocks, d)], 1).unwrap();
+    let text = std::fs::read(&file).unwrap();
+    krylith::io::write_wells(&file, &krylith::io::read_wells(&file, 1).unwrap().wells(), 1).unwrap();
+    assert!(text.len() < 1000 * 5000 && text == std::fs::read(&file).unwrap());
 }

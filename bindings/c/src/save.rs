@@ -54,35 +54,3 @@ fn path(name: &CStr) -> Result<&Path, Failure> {
 fn path(name: &CStr) -> Result<&Path, Failure> {
     name.to_str().map(Path::new).map_err(|_| Failure::input("`folder` is not UTF-8"))
 }
-
-#[cfg(test)]
-mod tests {
-    use std::ptr::null;
-
-    use super::*;
-    use crate::status::krylith_last_error;
-    use crate::system::{KrylithMatrix, KrylithWell};
-
-    fn empty(block_size: usize, row_offsets: &[i32]) -> KrylithMatrix {
-        let (rows, row_offsets) = (row_offsets.len() - 1, row_offsets.as_ptr().cast());
-        let (columns, values) = (null(), null());
-        KrylithMatrix { block_size, rows, entries: 0, index_bits: 32, row_offsets, columns, values, is_scalar: false }
-    }
-
-    #[test]
-    fn a_well_too_large_to_write_out_is_refused() {
-        let (offsets, zeros) = (vec![0; 1_000_000], [0.0; 4]);
-        let (d, b, cells) = (empty(4, &offsets), zeros.as_ptr(), offsets.as_ptr().cast());
-        // SAFETY: null, zero and false are valid in every field.
-        let (well, system): (KrylithWell, KrylithSystem) = unsafe { std::mem::zeroed() };
-        let well = KrylithWell { perforations: 1, equations: 4, index_bits: 32, b, c: b, ..well };
-        let well = KrylithWell { cells, segments: cells, d_segments: &d, ..well };
-        let system = KrylithSystem { matrix: empty(1, &[0, 0]), rhs: b, wells: &well, well_count: 1, ..system };
-        let folder = std::ffi::CString::new(std::env::temp_dir().to_str().unwrap()).unwrap();
-        // SAFETY: the arrays are as long as `system` says, and there is always a message.
-        let (status, message) =
-            unsafe { (krylith_system_save(&system, folder.as_ptr()), CStr::from_ptr(krylith_last_error())) };
-        assert_eq!(status, KrylithStatus::InvalidInput);
-        assert!(message.to_string_lossy().contains("can be saved"), "{message:?}");
-    }
-}

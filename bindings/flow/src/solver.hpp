@@ -14,6 +14,7 @@
 #include <opm/simulators/linalg/WellOperators.hpp>
 
 #include <limits>
+#include <random>
 #include <stdexcept>
 
 namespace krylith {
@@ -104,6 +105,7 @@ public:
         const auto fetch_weights = [&] { return &(weights = weights_())[0][0]; };
 
         const KrylithReport report = session_.solve(system, fetch_weights, pressure_index_, tolerance, &x[0][0]);
+        break_ties(x, tolerance);
         result.converged = report.converged;
         // Dune rounds half iterations down too, so the counts compare.
         result.iterations = static_cast<int>(report.iterations);
@@ -116,6 +118,17 @@ public:
 
 private:
     const double* values() const { return &(*matrix_[0].begin())[0][0]; }
+
+    // Flow leaves a face out of its Jacobian while both sides have exactly the same pressure. In a uniform
+    // deck an accurate update keeps such ties, and Newton's method then advances by a cell in each iteration.
+    // The change is far below the tolerance, and the same in every run.
+    void break_ties(Vector<N>& x, double tolerance) const
+    {
+        std::minstd_rand random;
+        for (auto& cell : x) {
+            cell[pressure_index_] *= 1 + 1e-7 * tolerance * (static_cast<double>(random()) / random.max() - 0.5);
+        }
+    }
 
     // The cells are listed anew each time, since an ACTIONX can add wells and connections.
     Wells recover_wells()

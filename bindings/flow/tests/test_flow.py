@@ -51,7 +51,7 @@ class GeneratedDeck(unittest.TestCase):
         self.deck.write_text(generate.deck(14, 14, 5, steps=1))
         for options, last in [({}, "cpr"), ({"preconditioner": "ilu0"}, "ilu0")]:
             command = ["krylith-flow", f"--krylith-options={json.dumps(options)}", TIGHT, "--linear-solver-verbosity=1"]
-            used = re.findall(r"Krylith: converged: .*\(bicgstab, (\w+),", simulate(command, self.deck).log)
+            used = re.findall(r"Krylith: converged: .*\(\w+, (\w+),", simulate(command, self.deck).log)
             self.assertEqual((used[0], used[-1]), ("ilu0", last))
 
     def test_a_missing_device_hands_over_to_the_cpu(self) -> None:

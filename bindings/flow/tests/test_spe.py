@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""SPE1 and SPE9 against stock Flow. DECKS names a folder that holds `spe1/` and `spe9/` of OPM's opm-data."""
+"""SPE1 and SPE9 against stock Flow. DECKS names a folder that holds `spe1/` and `spe9/` of OPM's opm-data,
+and `hard/STD300.DATA`, a uniform field with a well of 300 perforations.
+"""
 
 import os
 import unittest
@@ -40,3 +42,10 @@ class ComparativeSolutionProjects(unittest.TestCase):
             commands = (KRYLITH_CPU, STOCK["ilu0"])
             ours, stock = pool.map(lambda command: simulate(command, DECKS / "spe9/SPE9.DATA"), commands)
         self.assert_agrees("SPE9", ours, stock)
+
+    def test_a_long_well_in_a_uniform_field_takes_no_more_newton_iterations_than_cprw(self) -> None:
+        ours = ["krylith-flow", '--krylith-options={"backend": "cpu", "preconditioner": "cpr"}']
+        with ThreadPoolExecutor() as pool:
+            run, stock = pool.map(simulate, [ours, STOCK["cprw"]], [DECKS / "hard/STD300.DATA"] * 2)
+        self.assertLessEqual(run.newton, 1.1 * stock.newton)
+        self.assertNotIn("Timestep chopped", run.log)

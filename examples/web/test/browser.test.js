@@ -9,7 +9,7 @@ import { chromium } from "playwright-core";
 import sirv from "sirv";
 import which from "which";
 
-import { reduction, well } from "./systems.js";
+import { reduction, strongWell, well } from "./systems.js";
 
 const TOLERANCE = 1e-8;
 // A page on loopback, since about:blank has no WebGPU.
@@ -102,6 +102,7 @@ describe("the solver", { timeout: 600_000 }, () => {
       await newSolver({ backend: "gpu", precision: "single", tolerance: TOLERANCE, ...options });
       const problem = await generate(cells, blockSize, 0);
       if (wells) problem.wells = [well(problem.matrix, 3, 1), well(problem.matrix, 60, 5)];
+      if (wells) problem.wells.push(strongWell(problem.matrix, 30));
       const { x, report } = await solve(problem);
       assert.deepEqual(report, { ...report, ...options, backend: "gpu", fallbacks: [] });
       assert.ok(reduction(problem, x) <= 1.01 * TOLERANCE, `the true reduction is ${reduction(problem, x)}`);
@@ -112,7 +113,7 @@ describe("the solver", { timeout: 600_000 }, () => {
     const compiled = await page.evaluate(() => compiled);
     const files = readdirSync("../../shaders").filter((name) => name.endsWith(".wgsl"));
     const unused = files.map((name) => name.replace(".wgsl", "")).filter((name) => !compiled.includes(name));
-    assert.deepEqual(unused, ["finish_sums", "round_matrix", "true_residual", "unpack"]);
+    assert.deepEqual(unused, ["true_residual"]);
   });
 
   test("the CPU back end works without threads, and after bad input", async () => {

@@ -39,6 +39,15 @@ export function well({ blockSize: size, rowOffsets, columns, values }, firstCell
   };
 }
 
+/** Adds to a cell's diagonal block ten times itself, and returns a well that takes that back. */
+export function strongWell(matrix, cell) {
+  const { b, c, d } = well(matrix, cell, 1);
+  const area = matrix.blockSize ** 2;
+  const start = matrix.columns.indexOf(cell, matrix.rowOffsets[cell]) * area;
+  for (const at of range(area)) matrix.values[start + at] *= 11;
+  return { cells: [cell], segments: [0], b: b.slice(0, area), c: c.slice(0, area).map((value) => -50 * value), d };
+}
+
 /** Adds CᵀD⁻¹B x to `sum`. */
 function addWellTerm({ cells, segments, b, c, d }, x, sum) {
   const size = d.blockSize;

@@ -8,18 +8,19 @@ use web_time::Instant;
 
 use super::{dense, formulas, ilu, pressure, product, sliced, vectors};
 use crate::host::{Stamp, Task, Workers, zeros};
+use crate::matrix::wells::WellSet;
 use crate::matrix::{Pattern, Sparse};
 use crate::model::{DeviceError, DeviceResult, Precision};
 use crate::plan::{FactorPlan, TileShape};
 use crate::program::{
     Axpby, Basis, Coefficient, Compiled, CopyIf, Device, Dots, Factors, Input, Map, Matrix, Op, Pivots, Program,
-    Reader, SCALARS, SHARED_SCALARS, Scalar, Scalars, Stencil, Ticket, Traits, Vector, Width,
+    Reader, SCALARS, SHARED_SCALARS, Scalar, Scalars, Stencil, Ticket, Traits, Vector, Wells, Width,
 };
 use crate::simd::Real;
 
 /// The same for any number of threads, so that the result is too. Sixteen threads still find
 /// several tiles each in a field of 40,000 cells.
-pub(crate) const TILES: TileShape = TileShape { rows: 1024, levels: u32::MAX, is_parallel: false };
+pub(crate) const TILES: TileShape = TileShape { rows: 1024, levels: u32::MAX, is_latency_bound: false };
 
 pub(crate) fn device(precision: Precision, wide_vectors: bool, workers: &Workers) -> Box<dyn Device> {
     match (precision, wide_vectors) {
@@ -36,6 +37,7 @@ struct Cpu<S, T> {
     working: Vec<Vec<T>>,
     wide: Vec<Vec<f64>>,
     matrices: Vec<product::Matrix<S, T>>,
+    wells: Vec<Arc<WellSet>>,
     factors: Vec<ilu::Factors<S>>,
     maps: Vec<sliced::Map>,
     stencils: Vec<sliced::Stencil<T>>,
@@ -68,9 +70,9 @@ fn keep_sums(scalars: &mut [f64], dots: Dots, parts: Vec<[f64; 2]>) {
 
 impl<S: Real, T: Real> Cpu<S, T> {
     fn new(workers: &Workers) -> Self {
-        let (working, wide, matrices, factors, maps, stencils, programs, swept, weighted) = Default::default();
+        let (working, wide, matrices, wells, factors, maps, stencils, programs, swept, weighted) = Default::default();
         let (workers, scalars) = (workers.clone(), vec![0.0; SCALARS]);
-        Self { workers, scalars, working, wide, matrices, factors, maps, stencils, programs, swept, weighted }
+        Self { workers, scalars, working, wide, matrices, wells, factors, maps, stencils, programs, swept, weighted }
     }
 
     fn shared_scalars(&self) -> Scalars {
@@ -78,7 +80,8 @@ impl<S: Real, T: Real> Cpu<S, T> {
     }
 
     fn execute(&mut self, op: &Op) {
-        let Self { workers, scalars, working, wide, matrices, factors, maps, stencils, swept, weighted, .. } = self;
+        let Self { workers, scalars, working, wide, matrices, wells, factors, maps, stencils, swept, weighted, .. } =
+            self;
         let value = |coefficient| match coefficient {
             Coefficient::Zero => 0.0,
             Coefficient::One => 1.0,
@@ -97,15 +100,9 @@ impl<S: Real, T: Real> Cpu<S, T> {
                     (Width::Working, Width::Working) => {
                         writing(working, y, |all, y| vectors::axpby(a, &all[x.index], b, y, workers))
                     }
-                    (Width::Working, Width::Wide) => {
-                        vectors::axpby(a, &working[x.index], b, &mut wide[y.index], workers)
-                    }
-                    (Width::Wide, Width::Working) => {
-                        vectors::axpby(a, &wide[x.index], b, &mut working[y.index], workers)
-                    }
-                    (Width::Wide, Width::Wide) => {
-                        writing(wide, y, |all, y| vectors::axpby(a, &all[x.index], b, y, workers))
-                    }
+                    (Width::Working, _) => vectors::axpby(a, &working[x.index], b, &mut wide[y.index], workers),
+                    (_, Width::Working) => vectors::axpby(a, &wide[x.index], b, &mut working[y.index], workers),
+                    _ => writing(wide, y, |all, y| vectors::axpby(a, &all[x.index], b, y, workers)),
                 }
             }
             Op::CopyIf(CopyIf { condition, from, to }) => {
@@ -146,6 +143,15 @@ impl<S: Real, T: Real> Cpu<S, T> {
             Op::Sweep { factors: own, r, z } => {
                 writing(working, z, |all, z| factors[own.0].apply(&all[r.index], swept, None, z, workers))
             }
+            Op::AddWellTerms { wells: own, y } => {
+                let (set, y) = (&wells[own.0], &mut working[y.index]);
+                let size = set.block_size;
+                set.add_terms(
+                    1.0,
+                    &set.map(workers, |_, well| well.terms(size, |cell, unknown| y[cell * size + unknown].wide())),
+                    y,
+                );
+            }
             Op::BasisDots { basis, y, into } => {
                 let parts = vectors::basis_dots(
                     &working[basis.first..][..basis.count],
@@ -161,7 +167,9 @@ impl<S: Real, T: Real> Cpu<S, T> {
                     Width::Working => {
                         writing(working, y, |all, y| vectors::combine(&all[basis], coefficients, b, y, workers))
                     }
-                    Width::Wide => vectors::combine(&working[basis], coefficients, b, &mut wide[y.index], workers),
+                    Width::Wide | Width::Pairs => {
+                        vectors::combine(&working[basis], coefficients, b, &mut wide[y.index], workers)
+                    }
                 }
             }
             Op::Map { map, weights, x, y } => writing(working, y, |all, y| {
@@ -186,10 +194,10 @@ impl<S: Real, T: Real> Cpu<S, T> {
             Op::DenseProduct { matrix, x, y } => {
                 writing(working, y, |all, y| dense::product(&all[matrix.index], &all[x.index], y))
             }
-            Op::PressureSystem { a, weights, are_given, columns, values, .. } => {
+            Op::PressureSystem { a, weights, are_given, columns, values } => {
                 let results = working.get_disjoint_mut([weights, columns, values].map(|vector| vector.index));
                 pressure::system(
-                    &mut matrices[a.0],
+                    &matrices[a.0],
                     are_given,
                     results.expect("they are three vectors").map(Vec::as_mut_slice),
                     workers,
@@ -210,7 +218,7 @@ impl<S: Real, T: Real> Device for Cpu<S, T> {
         Traits {
             epsilon: T::EPSILON,
             has_true_residual: false,
-            is_parallel: false,
+            is_latency_bound: false,
             longest_vector: usize::MAX,
             batches_ahead: 1,
             values_in_a_batch: 0,
@@ -222,11 +230,10 @@ impl<S: Real, T: Real> Device for Cpu<S, T> {
     }
 
     fn vector(&mut self, length: usize, width: Width) -> DeviceResult<Vector> {
-        let index = match width {
-            Width::Working => added(&mut self.working, zeros(length)),
-            Width::Wide => added(&mut self.wide, zeros(length)),
-        };
-        Ok(Vector { index, width })
+        Ok(match width {
+            Width::Working => Vector { index: added(&mut self.working, zeros(length)), width },
+            Width::Wide | Width::Pairs => Vector { index: added(&mut self.wide, zeros(length)), width: Width::Wide },
+        })
     }
 
     fn constant(&mut self, values: &[f32]) -> DeviceResult<Vector> {
@@ -245,6 +252,10 @@ impl<S: Real, T: Real> Device for Cpu<S, T> {
 
     fn factors(&mut self, plan: &Arc<FactorPlan>) -> DeviceResult<Factors> {
         Ok(Factors(added(&mut self.factors, ilu::Factors::new(plan))))
+    }
+
+    fn wells(&mut self) -> Wells {
+        Wells(added(&mut self.wells, Arc::default()))
     }
 
     fn map(&mut self, parts: Vec<Sparse>) -> DeviceResult<Map> {
@@ -283,10 +294,10 @@ impl<S: Real, T: Real> Device for Cpu<S, T> {
             Input::Scalars(scalars) => self.scalars[..SHARED_SCALARS].copy_from_slice(&scalars.0),
             Input::Vector { to, values, scale } => match to.width {
                 Width::Working => vectors::axpby(scale, values, None, &mut self.working[to.index], workers),
-                Width::Wide => vectors::axpby(scale, values, None, &mut self.wide[to.index], workers),
+                Width::Wide | Width::Pairs => vectors::axpby(scale, values, None, &mut self.wide[to.index], workers),
             },
-            Input::Matrix { to, values, scale } => self.matrices[to.0].load(values, scale, workers),
-            Input::Wells { to, wells, scale } => self.matrices[to.0].load_wells(wells, scale),
+            Input::Matrix { to, values, wells, scale } => self.matrices[to.0].load(values, wells, scale, workers),
+            Input::Wells { to, wells } => self.wells[to.0] = Arc::clone(wells),
             // Only the true residual reads them.
             Input::Remainders { .. } | Input::PerforatedRows { .. } => {}
         }
@@ -304,7 +315,7 @@ impl<S: Real, T: Real> Device for Cpu<S, T> {
     fn read<'a>(&'a mut self, vector: Vector, read: &'a mut Reader<'a>) -> Task<'a, ()> {
         let numbers = match vector.width {
             Width::Working => T::numbers(&self.working[vector.index]),
-            Width::Wide => f64::numbers(&self.wide[vector.index]),
+            Width::Wide | Width::Pairs => f64::numbers(&self.wide[vector.index]),
         };
         read(&self.shared_scalars(), numbers);
         Box::pin(ready(Ok(())))

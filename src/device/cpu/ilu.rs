@@ -14,8 +14,8 @@ pub(crate) struct Factors<T> {
     plan: Arc<FactorPlan>,
     /// A block for each slot of the plan.
     pub(super) values: Vec<T>,
-    /// The links of uncoupled tiles, counted in the tile. They are a tenth of a sweep's traffic.
-    local_links: Vec<[u16; 2]>,
+    /// The places of uncoupled tiles, counted in the tile. They are a tenth of a sweep's traffic.
+    local_places: Vec<[u16; 2]>,
 }
 
 /// Where a row finds the finished rows that it eliminates.
@@ -33,21 +33,21 @@ impl<S: Real> Factors<S> {
     pub(super) fn new(plan: &Arc<FactorPlan>) -> Self {
         let tiles = plan.tiles.iter().filter(|_| !plan.is_coupled());
         let local = |tile: &Tile| {
-            tile.links
+            tile.places
                 .iter()
-                .map(|link| link.map(|at| u16::try_from(at as usize - tile.first_row).expect("a tile is small")))
+                .map(|place| place.map(|at| u16::try_from(at as usize - tile.first_row).expect("a tile is small")))
                 .collect::<Vec<_>>()
         };
         Self {
             plan: Arc::clone(plan),
-            local_links: tiles.flat_map(local).collect(),
+            local_places: tiles.flat_map(local).collect(),
             values: zeros(plan.slots() * plan.block_size.pow(2)),
         }
     }
 
     pub(super) fn factorise<T>(&mut self, a: &Matrix<S, T>, workers: &Workers) {
-        for stage in &self.plan.stages {
-            let tiles = &self.plan.tiles[stage.clone()];
+        for wavefront in &self.plan.wavefronts {
+            let tiles = &self.plan.tiles[wavefront.clone()];
             let (earlier, rest) = self.values.split_at_mut(tiles[0].first_slot * a.pattern.area());
             factorise_tiles(tiles, &a.values, a.pattern.block_size, Pivots::Own { earlier }, rest, workers);
         }
@@ -69,10 +69,10 @@ impl<S: Real> Factors<S> {
     ) {
         let (plan, size, width) = (&*self.plan, self.plan.block_size, padded(self.plan.block_size));
         swept.resize(plan.cells.len() * width, T::ZERO);
-        let forward = plan.stages.iter().map(|stage| (stage, true));
-        let backward = plan.stages.iter().rev().filter(|_| plan.is_coupled()).map(|stage| (stage, false));
-        for (stage, forward) in forward.chain(backward) {
-            let tiles = &plan.tiles[stage.clone()];
+        let forward = plan.wavefronts.iter().map(|wavefront| (wavefront, true));
+        let backward = plan.wavefronts.iter().rev().filter(|_| plan.is_coupled()).map(|wavefront| (wavefront, false));
+        for (wavefront, forward) in forward.chain(backward) {
+            let tiles = &plan.tiles[wavefront.clone()];
             let rows = tiles[0].first_row..tiles[tiles.len() - 1].rows().end;
             let (before, rest) = swept.split_at_mut(rows.start * width);
             let (mut rest, after) = rest.split_at_mut(rows.len() * width);
@@ -97,14 +97,14 @@ impl<S: Real> Factors<S> {
                     // their own, whose exit would be mispredicted.
                     let (first_row, blocks) = (tile.first_row, &values[slots.clone()]);
                     if plan.is_coupled() {
-                        for (block, link) in blocks.iter().zip(&tile.links[slots]) {
-                            let (row, column) = (link[0] as usize - first_row, link[1] as usize);
+                        for (block, place) in blocks.iter().zip(&tile.places[slots]) {
+                            let (row, column) = (place[0] as usize - first_row, place[1] as usize);
                             let known = y.get(column.wrapping_sub(first_row)).unwrap_or_else(|| &outside[column - first_outside]);
                             let term = Column::<T, B, _>::product(isa, block, known);
                             Column::load(isa, &y[row]).minus(term).store(&mut y[row]);
                         }
                     } else {
-                        for (block, &[row, column]) in blocks.iter().zip(&self.local_links[tile.slots()][slots]) {
+                        for (block, &[row, column]) in blocks.iter().zip(&self.local_places[tile.slots()][slots]) {
                             prefetch_beyond(block);
                             let term = Column::<T, B, _>::product(isa, block, &y[column as usize]);
                             Column::load(isa, &y[row as usize]).minus(term).store(&mut y[row as usize]);
@@ -170,7 +170,7 @@ fn factorise_tile<S: Real, const B: usize, I: Isa>(
         },
     );
     for slot in tile.levels.len()..tile.lower[tile.levels.len()] as usize {
-        multiply::<S, B, I>(&load_block(isa, &out[tile.links[slot][0] as usize - tile.first_row]), &mut out[slot]);
+        multiply::<S, B, I>(&load_block(isa, &out[tile.places[slot][0] as usize - tile.first_row]), &mut out[slot]);
     }
 }
 

@@ -3,21 +3,20 @@
 use super::product::Matrix;
 use crate::host::{Workers, take_front};
 use crate::matrix::block::{Column, blocks, cells, cells_mut};
-use crate::matrix::rounding::{ROW_SUM_NOISE, WELL_NOISE};
+use crate::matrix::rounding::ROW_SUM_NOISE;
 use crate::matrix::weights::cell_weights;
 use crate::simd::{Real, for_block_size, prefetch_beyond};
 
 const CELLS_IN_A_JOB: usize = 2048;
 
 pub(super) fn system<S: Real, T: Real>(
-    a: &mut Matrix<S, T>,
+    a: &Matrix<S, T>,
     are_given: bool,
     [mut weights, mut columns, values]: [&mut [T]; 3],
     workers: &Workers,
 ) {
     let pressure = a.pressure.unwrap_or(0);
-    a.find_well_terms(|_, unknown| (unknown == pressure).into(), workers);
-    let (a, pattern, size) = (&*a, &*a.pattern, a.pattern.block_size);
+    let (pattern, size) = (&*a.pattern, a.pattern.block_size);
     let (mut values, mut well_shares) = values.split_at_mut(pattern.columns.len());
     let jobs = pattern.jobs().map(|rows| {
         let (entries, cells) = (pattern.entries_of(&rows).len(), rows.len());
@@ -28,12 +27,12 @@ pub(super) fn system<S: Real, T: Real>(
         for_block_size!(size, B => {
             let (blocks, columns, first) = (blocks::<S, B>(&a.values), cells_mut::<T, B>(columns), pattern.offsets[rows.start] as usize);
             let working = |column: [S; B]| column.map(|value| T::of(value.wide()));
-            for ((row, weights), well_share) in rows.zip(cells_mut::<T, B>(weights)).zip(well_shares) {
+            for (row, weights) in rows.clone().zip(cells_mut::<T, B>(weights)) {
                 let (diagonal, entries) = (pattern.diagonal[row] as usize, pattern.entries(row));
                 let own = blocks[diagonal].map(working);
                 *weights = cell_weights(&own, pressure, are_given.then_some(weights));
                 let weighted = |column: [T; B]| (1..B).fold(weights[0] * column[0], |sum, r| sum + weights[r] * column[r]);
-                let mut sums = working(cells(&a.row_sums)[row]);
+                let mut sums = cells::<T, B>(&a.row_sums)[row];
                 for entry in entries {
                     prefetch_beyond(&blocks[entry]);
                     let column = working(blocks[entry][pressure]);
@@ -42,12 +41,18 @@ pub(super) fn system<S: Real, T: Real>(
                         (0..B).for_each(|r| sums[r] += column[r]);
                     }
                 }
-                *well_share = if a.wells.is_some() { T::ZERO - weighted(cells(&a.well_terms)[row]) } else { T::ZERO };
                 let magnitude = (0..B).fold(T::ZERO, |sum, r| sum + (weights[r] * own[pressure][r]).abs());
-                let (sum, noise) = (weighted(sums) + *well_share, T::of(ROW_SUM_NOISE) * magnitude + T::of(WELL_NOISE * T::EPSILON) * well_share.abs());
+                let (sum, noise) = (weighted(sums), T::of(ROW_SUM_NOISE) * magnitude);
                 (columns[diagonal - first], values[diagonal - first]) = (sums, if sum.abs() <= noise { T::ZERO } else { sum });
             }
-        })
+        });
+        well_shares.fill(T::ZERO);
+        if let Some((wells, scale)) = &a.wells {
+            for (cell, sums) in wells.row_sums_in(&rows) {
+                let (own, weights) = (cell - rows.start, &weights[(cell - rows.start) * size..]);
+                well_shares[own] -= T::of(scale * sums.iter().zip(weights).map(|(sum, weight)| sum * weight.wide()).sum::<f64>());
+            }
+        }
     });
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::host::{Workers, take_front, zeros};
 use crate::matrix::block::{Column, blocks, cells, cells_mut};
 use crate::matrix::rounding::Rounding;
-use crate::matrix::wells::WellSet;
+use crate::matrix::wells::LumpedWells;
 use crate::matrix::{Pattern, Values};
 use crate::simd::{Isa, Real, dot, for_block_size, prefetch_beyond};
 
@@ -16,10 +16,10 @@ pub(crate) struct Matrix<S, T> {
     pub(super) values: Vec<S>,
     pub(super) pressure: Option<usize>,
     /// Or their remainders, where `T` is `f64`.
-    pub(super) row_sums: Vec<S>,
-    pub(super) wells: Option<(Arc<WellSet>, f64)>,
-    /// Σ CᵀD⁻¹B x. It is zero but for the wells' cells.
-    pub(super) well_terms: Vec<T>,
+    pub(super) row_sums: Vec<T>,
+    pub(super) wells: Option<(Arc<LumpedWells>, f64)>,
+    /// What the wells take from a product. It is zero but for the wells' cells.
+    well_terms: Vec<T>,
 }
 
 impl<S: Real, T: Real> Matrix<S, T> {
@@ -36,7 +36,9 @@ impl<S: Real, T: Real> Matrix<S, T> {
         }
     }
 
-    pub(super) fn load(&mut self, values: &Values, scale: f64, workers: &Workers) {
+    pub(super) fn load(&mut self, values: &Values, wells: &Arc<LumpedWells>, scale: f64, workers: &Workers) {
+        self.clear_well_terms();
+        self.wells = (!wells.set.wells.is_empty()).then(|| (Arc::clone(wells), scale));
         let rounding = Rounding { scale, pressure: self.pressure.unwrap_or(0), remainders: Self::IS_WIDE };
         let (pattern, mut out, mut sums) = (&self.pattern, &mut self.values[..], &mut self.row_sums[..]);
         let jobs = pattern.jobs().map(|rows| {
@@ -47,35 +49,27 @@ impl<S: Real, T: Real> Matrix<S, T> {
             )
         });
         workers.map(jobs, |(out, sums, rows)| {
-            values.with_rows(rows.clone(), |values| rounding.apply(pattern, rows.clone(), values, out, sums));
+            values.with_rows(rows.clone(), |values| {
+                rounding.apply(pattern, rows.clone(), values, wells.row_sums_in(&rows), out, sums)
+            });
         });
     }
 
-    pub(super) fn load_wells(&mut self, wells: &Arc<WellSet>, scale: f64) {
-        self.clear_well_terms();
-        self.wells = (!wells.wells.is_empty()).then(|| (Arc::clone(wells), scale));
-    }
-
     fn clear_well_terms(&mut self) {
-        let perforations = self.wells.iter().flat_map(|(set, _)| &set.wells).flat_map(|well| &well.perforations);
+        let perforations = self.wells.iter().flat_map(|(wells, _)| &wells.set.layout.by_cell);
         for_block_size!(self.pattern.block_size, B => {
             let terms = cells_mut::<T, B>(&mut self.well_terms);
-            perforations.for_each(|&[_, cell]| terms[cell as usize] = [T::ZERO; B]);
+            perforations.for_each(|&[cell, ..]| terms[cell as usize] = [T::ZERO; B]);
         })
-    }
-
-    /// `x` takes a cell and one of its unknowns.
-    pub(super) fn find_well_terms(&mut self, x: impl Fn(usize, usize) -> f64 + Sync, workers: &Workers) {
-        self.clear_well_terms();
-        if let Some((wells, scale)) = &self.wells {
-            wells.add_product(*scale, x, &mut self.well_terms, workers);
-        }
     }
 
     /// Returns each job's w·y and y·y.
     pub(super) fn product(&mut self, x: &[T], y: &mut [T], w: &[T], workers: &Workers) -> Vec<[f64; 2]> {
         let (size, mut rest) = (self.pattern.block_size, y);
-        self.find_well_terms(|cell, unknown| x[cell * size + unknown].wide(), workers);
+        self.clear_well_terms();
+        if let Some((wells, scale)) = &self.wells {
+            wells.add_product(*scale, |cell, unknown| x[cell * size + unknown].wide(), &mut self.well_terms, workers);
+        }
         workers.map(self.pattern.jobs().map(|rows| (take_front(&mut rest, rows.len() * size), rows)), |(y, rows)| {
             for_block_size!(size, B, isa => {
                 self.multiply::<B, _>(isa, rows.clone(), cells(x), cells_mut(y));
@@ -90,7 +84,7 @@ impl<S: Real, T: Real> Matrix<S, T> {
 
     #[inline(always)]
     fn multiply<const B: usize, I: Isa>(&self, isa: I, rows: Range<usize>, x: &[[T; B]], y: &mut [[T; B]]) {
-        let (pattern, values, row_sums) = (&*self.pattern, blocks::<S, B>(&self.values), cells::<S, B>(&self.row_sums));
+        let (pattern, values, row_sums) = (&*self.pattern, blocks::<S, B>(&self.values), cells::<T, B>(&self.row_sums));
         let (offsets, columns) = (&pattern.offsets[rows.start..=rows.end], &pattern.columns[..]);
         let (pressure, in_use) = self.pressure.map_or((0, T::ZERO), |pressure| (pressure.min(B - 1), T::ONE));
         let mut is_pressure = [Column::<T, B, _>::splat(isa, T::ZERO); B];

@@ -45,7 +45,7 @@ pub(super) struct Context<'a> {
     /// Those of a kernel that reads stored blocks.
     pub types: Types,
     /// The scalar that silences a kernel unless it is zero.
-    pub stop: Scalar,
+    pub guard: Scalar,
     pub commands: Vec<Command>,
 }
 

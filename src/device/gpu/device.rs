@@ -11,7 +11,7 @@ use super::shader::{Float, GROUP, Types};
 use super::storage::Storage;
 use super::transfer::Readback;
 use super::vectors::{PartialSums, basis_spans};
-use super::{factors, matrix, pressure, scalar_matrices};
+use super::{factors, matrix, pressure, scalar_matrices, wells};
 use crate::host::{Stamp, Task, pieces};
 use crate::matrix::{Pattern, Sparse, Step};
 use crate::model::{DeviceError, DeviceResult, GpuClass, Precision, Recipe};
@@ -19,10 +19,11 @@ use crate::plan::{FactorPlan, TileShape};
 use crate::program::Coefficient::{One, Plus, Zero};
 use crate::program::{
     Axpby, Basis, Compiled, CopyIf, Device, Factors, Formulas, Input, Map, Matrix, Op, Pivots, Program, Reader,
-    SCALARS, SHARED_SCALARS, Scalars, Stencil, Ticket, Traits, Vector, Width,
+    SCALARS, SHARED_SCALARS, Scalars, Stencil, Ticket, Traits, Vector, Wells, Width,
 };
+use crate::simd::Numbers;
 
-pub(crate) const TILES: TileShape = TileShape { rows: GROUP, levels: 32, is_parallel: true };
+pub(crate) const TILES: TileShape = TileShape { rows: GROUP, levels: 32, is_latency_bound: true };
 
 const BATCHES_AHEAD: usize = 2;
 
@@ -42,6 +43,8 @@ struct GpuDevice {
 /// What the handles stand for.
 #[derive(Default)]
 struct Held {
+    block_size: usize,
+    wells: Vec<wells::Wells>,
     vectors: Vec<context::Vector>,
     matrices: Vec<matrix::Matrix>,
     factors: Vec<factors::Factors>,
@@ -76,11 +79,11 @@ pub(crate) fn device(gpu: &Gpu, recipe: &Recipe, step: &Step) -> DeviceResult<Bo
             nothing: engine.buffer("nothing", 0)?,
         },
         types: Types { stored, real: if recipe.wide_vectors { wide } else { stored }, wide },
-        held: Held::default(),
+        held: Held { block_size: pattern.block_size, ..Held::default() },
         programs: Vec::new(),
         scalar_readbacks: [(); BATCHES_AHEAD].map(|()| Readback::new(&mut engine, scalar_bytes)),
         tickets: 0,
-        vector_readback: Readback::new(&mut engine, scalar_bytes + pattern.unknowns() * wide.bytes()),
+        vector_readback: Readback::new(&mut engine, scalar_bytes + pattern.unknowns() * size_of::<f64>()),
         engine,
     }))
 }
@@ -88,7 +91,7 @@ pub(crate) fn device(gpu: &Gpu, recipe: &Recipe, step: &Step) -> DeviceResult<Bo
 impl Held {
     /// Returns the sums that the operation leaves to be finished.
     fn lower(&self, op: &Op, context: &mut Context) -> Option<PartialSums> {
-        let Self { vectors, matrices, factors, maps, stencils } = self;
+        let Self { block_size, wells, vectors, matrices, factors, maps, stencils } = self;
         let all = |basis: Basis| &vectors[basis.first..][..basis.count];
         let vector = |handle: Vector| &vectors[handle.index];
         match *op {
@@ -133,7 +136,11 @@ impl Held {
             Op::SweepAndAdd { factors: own, r, unknown, p, z } => {
                 factors[own.0].apply(context, vector(r), Some((unknown, vector(p))), vector(z))
             }
+            Op::AddWellTerms { wells: own, y } => wells[own.0].add_terms(context, *block_size, vector(y)),
             Op::BasisDots { basis, y, into } => return Some(context.basis_dots(all(basis), y.map(vector), into)),
+            Op::Combine { basis, coefficients, y: y @ Vector { width: Width::Pairs, .. }, .. } => {
+                context.combine_in_pairs(all(basis), coefficients, vector(y))
+            }
             Op::Combine { basis, coefficients, b, y } => context.combine(all(basis), coefficients, b, vector(y)),
             Op::Map { map, weights, x, y } => maps[map.0].apply(context, weights.map(vector), vector(x), vector(y)),
             // A sweep finds the diagonal as it goes.
@@ -145,8 +152,8 @@ impl Held {
                 stencils[stencil.0].invert(context, vector(values), vector(inverse))
             }
             Op::DenseProduct { matrix, x, y } => scalar_matrices::dense_product(context, [matrix, x, y].map(vector)),
-            Op::PressureSystem { a, ones, weights, are_given, columns, values } => {
-                pressure::system(context, &matrices[a.0], are_given, [ones, weights, columns, values].map(vector))
+            Op::PressureSystem { a, weights, are_given, columns, values } => {
+                pressure::system(context, &matrices[a.0], are_given, [weights, columns, values].map(vector))
             }
             Op::PressureResidual { a, columns, p, r, out } => {
                 pressure::residual(context, &matrices[a.0], [columns, p, r, out].map(vector))
@@ -162,7 +169,7 @@ impl GpuDevice {
         let Self { engine, shared, types, held, programs, .. } = self;
         let (program, commands) = &mut programs[index];
         let commands = commands.get_or_insert_with(|| {
-            let mut context = Context { engine, shared, types: *types, stop: program.guard, commands: Vec::new() };
+            let mut context = Context { engine, shared, types: *types, guard: program.guard, commands: Vec::new() };
             let mut ops = program.ops.iter().peekable();
             while let Some(op) = ops.next() {
                 let Some(sums) = held.lower(op, &mut context) else { continue };
@@ -191,7 +198,7 @@ impl Device for GpuDevice {
         let has_own_memory = matches!(self.engine.gpu.facts.class, GpuClass::DataCentre | GpuClass::Discrete);
         Traits {
             epsilon: self.types.real.epsilon().into(),
-            is_parallel: true,
+            is_latency_bound: true,
             longest_vector: self.engine.gpu.binding_bytes() / self.types.real.bytes(),
             has_true_residual: self.types.wide == Float::F64,
             batches_ahead: BATCHES_AHEAD,
@@ -204,7 +211,12 @@ impl Device for GpuDevice {
     }
 
     fn vector(&mut self, length: usize, width: Width) -> DeviceResult<Vector> {
-        let float = if width == Width::Wide { self.types.wide } else { self.types.real };
+        let has_pairs = self.types.wide == Float::F32 && 2 * length <= self.traits().longest_vector;
+        let (width, float, length) = match width {
+            Width::Working => (width, self.types.real, length),
+            Width::Pairs if has_pairs => (width, Float::F32, 2 * length),
+            Width::Wide | Width::Pairs => (Width::Wide, self.types.wide, length),
+        };
         self.held.vectors.push(context::Vector {
             buffer: self.engine.buffer("a vector", length * float.bytes())?,
             length,
@@ -256,6 +268,11 @@ impl Device for GpuDevice {
         Ok(Factors(self.held.factors.len() - 1))
     }
 
+    fn wells(&mut self) -> Wells {
+        self.held.wells.push(wells::Wells::default());
+        Wells(self.held.wells.len() - 1)
+    }
+
     fn map(&mut self, parts: Vec<Sparse>) -> DeviceResult<Map> {
         self.held.maps.push(scalar_matrices::Map::new(&mut self.engine, parts)?);
         Ok(Map(self.held.maps.len() - 1))
@@ -303,21 +320,25 @@ impl Device for GpuDevice {
         let Self { engine, shared, types, held, programs, .. } = self;
         Box::pin(async move {
             engine.fill_new_buffers().await?;
+            let reshaped = || programs.iter_mut().for_each(|(_, commands)| *commands = None);
             match input {
-                Input::Scalars(scalars) => engine.write_scaled(&shared.scalars, types.wide, &scalars.0, 1.0).await,
+                Input::Scalars(scalars) => {
+                    engine.write_scaled(&shared.scalars, types.wide, [(&scalars.0[..], 1.0)]).await
+                }
                 Input::Vector { to, values, scale } => {
                     let context::Vector { buffer, float, .. } = &held.vectors[to.index];
-                    engine.write_scaled(buffer, *float, values, scale).await
+                    engine.write_scaled(buffer, *float, [(values, scale)]).await
                 }
-                Input::Matrix { to, values, scale } => {
-                    held.matrices[to.0].load(engine, values, 0..values.pattern.rows(), scale, false).await
-                }
-                Input::Remainders { to, values, rows, scale } => {
-                    held.matrices[to.0].load(engine, values, rows, scale, true).await
-                }
-                Input::Wells { to, wells, scale } => {
-                    let reshaped = || programs.iter_mut().for_each(|(_, commands)| *commands = None);
+                Input::Matrix { to, values, wells, scale } => {
+                    held.matrices[to.0].load(engine, (values, wells), 0..values.pattern.rows(), scale, false).await?;
                     held.matrices[to.0].load_wells(engine, wells, scale, reshaped).await
+                }
+                // The true residual takes the perforated rows from the host.
+                Input::Remainders { to, values, rows, scale } => {
+                    held.matrices[to.0].load(engine, (values, &Default::default()), rows, scale, true).await
+                }
+                Input::Wells { to, wells } => {
+                    held.wells[to.0].load(engine, (types.real, 1.0), (wells, &[]), reshaped).await
                 }
                 Input::PerforatedRows { to, wells, residual } => {
                     held.matrices[to.0].wells.load_perforated_rows(engine, wells, residual).await
@@ -345,12 +366,18 @@ impl Device for GpuDevice {
 
     fn read<'a>(&'a mut self, vector: Vector, read: &'a mut Reader<'a>) -> Task<'a, ()> {
         Box::pin(async move {
-            let (vector, scalar_bytes) = (&self.held.vectors[vector.index], self.scalar_bytes());
+            let (width, vector, scalar_bytes) = (vector.width, &self.held.vectors[vector.index], self.scalar_bytes());
             let sources = [(&self.shared.scalars, scalar_bytes), (&vector.buffer, vector.bytes())];
             self.vector_readback.request(&mut self.engine, &sources).await?;
             self.engine.encode_ahead();
             let view = self.vector_readback.receive(&mut self.engine).await?;
-            read(&self.decode_scalars(&view), vector.float.numbers(&view[scalar_bytes..][..vector.bytes()]));
+            let bytes = &view[scalar_bytes..][..vector.bytes()];
+            let numbers = if width == Width::Pairs {
+                Numbers::Pairs(bytemuck::cast_slice(bytes))
+            } else {
+                vector.float.numbers(bytes)
+            };
+            read(&self.decode_scalars(&view), numbers);
             drop(view);
             self.engine.allow_spinning();
             self.engine.profile.log(&self.engine.gpu).await

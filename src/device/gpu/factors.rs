@@ -158,10 +158,10 @@ impl Factors {
         segments.push(Segment::new(engine, types, plan, start..plan.tiles.len())?);
 
         let (mut waves, held, gpu) = (Vec::new(), held_blocks(plan, types.real), &engine.gpu);
-        for stage in &plan.stages {
+        for wavefront in &plan.wavefronts {
             for (index, segment) in segments.iter().enumerate() {
                 let all = &segment.tile_range;
-                for part in pieces(stage.start.max(all.start)..stage.end.min(all.end), MAX_DISPATCH) {
+                for part in pieces(wavefront.start.max(all.start)..wavefront.end.min(all.end), MAX_DISPATCH) {
                     let tiles = &plan.tiles[part.clone()];
                     let first_pivot =
                         tiles.iter().flat_map(|tile| &tile.updates).map(|update| update[2] as usize).min();
@@ -288,7 +288,7 @@ impl Factors {
                 b: self.block_size,
                 held: self.held,
                 coupled: self.is_coupled.into(),
-                stop: context.stop,
+                guard: context.guard,
                 first_tile: part.tiles.start,
                 forward,
                 in_turn,
@@ -341,7 +341,7 @@ impl Segment {
             let column = |&[_, at]: &[u32; 2]| {
                 if inside(at) { at - tile.first_row as u32 } else { OUTSIDE + plan.cells[at as usize] }
             };
-            tile.links.iter().map(column).collect::<Vec<_>>()
+            tile.places.iter().map(column).collect::<Vec<_>>()
         });
         let mut next = (last.rows().end - first.first_row + 1) as u32;
         let mut update_offsets = vec![next];

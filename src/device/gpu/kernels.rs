@@ -71,7 +71,7 @@ macro_rules! kernels {
 kernels! {
     Formulas = "formulas" with [], ON_SCALARS, single => {
         constants: [],
-        params: [stop: Scalar, groups: usize, pairs: usize, first: Scalar, second: Scalar, extent: usize, exponent_mask: usize],
+        params: [guard: Scalar, groups: usize, pairs: usize, first: Scalar, second: Scalar, extent: usize, exponent_mask: usize],
         reads: [sums],
         writes: [scalars],
     }
@@ -84,45 +84,51 @@ kernels! {
 
     Axpby = "axpby" with ["scalars", "span"], CONVERTING, single => {
         constants: [],
-        params: [stop: Scalar, length: usize, span: usize, condition: Coefficient, a: Coefficient, b: Coefficient],
+        params: [guard: Scalar, length: usize, span: usize, condition: Coefficient, a: Coefficient, b: Coefficient],
         reads: [scalars, x],
         writes: [y],
     }
     AxpbyTwice = "axpby_twice" with ["scalars", "span"], ON_VECTORS, single => {
         constants: [],
-        params: [stop: Scalar, length: usize, span: usize, a: Coefficient, b: Coefficient],
+        params: [guard: Scalar, length: usize, span: usize, a: Coefficient, b: Coefficient],
         reads: [scalars, u, v],
         writes: [y],
     }
     Scale = "scale" with ["scalars", "span"], ON_VECTORS, single => {
         constants: [],
-        params: [stop: Scalar, length: usize, span: usize],
+        params: [guard: Scalar, length: usize, span: usize],
         reads: [scalars, by],
         writes: [y],
     }
     Dots = "dots" with ["scalars", "span", "sums"], ON_VECTORS, single => {
         constants: [],
-        params: [stop: Scalar, length: usize, span: usize],
+        params: [guard: Scalar, length: usize, span: usize],
         reads: [scalars, w, y],
         writes: [sums],
     }
     Advance = "advance" with ["scalars", "span", "sums"], ON_VECTORS, single => {
         constants: [],
-        params: [stop: Scalar, length: usize, span: usize, a: Scalar, save: Scalar],
+        params: [guard: Scalar, length: usize, span: usize, a: Scalar, save: Scalar],
         reads: [scalars, z, v, w],
         writes: [r, x, saved, sums],
     }
     BasisDots = "basis_dots" with ["scalars", "span", "sums"], ON_VECTORS, single => {
         constants: [],
-        params: [stop: Scalar, length: usize, span: usize, count: usize, stride: usize, first_pair: usize, pairs: usize],
+        params: [guard: Scalar, length: usize, span: usize, count: usize, stride: usize, first_pair: usize, pairs: usize],
         reads: [scalars, basis, y0, y1],
         writes: [sums],
     }
     Combine = "combine" with ["scalars", "span"], ON_MATRICES, single => {
         constants: [],
-        params: [stop: Scalar, length: usize, span: usize, count: usize, stride: usize, coefficients: Scalar, b: Coefficient],
+        params: [guard: Scalar, length: usize, span: usize, count: usize, stride: usize, coefficients: Scalar, b: Coefficient],
         reads: [scalars],
         writes: [basis, y],
+    }
+    CombineInPairs = "combine_in_pairs" with ["scalars", "span"], &[types(F32, F32, F32)], single => {
+        constants: [],
+        params: [guard: Scalar, length: usize, span: usize, count: usize, stride: usize, coefficients: Scalar, adds: bool],
+        reads: [scalars, basis],
+        writes: [y],
     }
 
     Unpack = "unpack" with [], &[types(F32, F32, F32)], || vec![vec![UNPACKING_GROUPS]] => {
@@ -134,7 +140,7 @@ kernels! {
     BlockProduct = "block_product" with ["scalars", "block", "sums"], ON_MATRICES, row_splits => {
         constants: [b, lanes, unroll, finished],
         params: [
-            stop: Scalar, first_row: usize, rows: usize, first_group: usize, first_sum: usize, row_sums: usize,
+            guard: Scalar, first_row: usize, rows: usize, first_group: usize, first_sum: usize, row_sums: usize,
             has_wells: bool, pressure: usize
         ],
         reads: [scalars, structure, values, well_terms, x, w],
@@ -143,7 +149,7 @@ kernels! {
     TrueResidual = "true_residual" with ["scalars", "sums"], &[types(F32, F64, F64), types(F64, F64, F64)], row_splits => {
         constants: [b, lanes, unroll, finished],
         params: [
-            stop: Scalar, scale: Scalar, unscale: Scalar, first_row: usize, rows: usize, first_group: usize, first_sum: usize,
+            guard: Scalar, scale: Scalar, unscale: Scalar, first_row: usize, rows: usize, first_group: usize, first_sum: usize,
             row_sums: usize, remainders: usize, has_wells: bool, pressure: usize, value_error: f32
         ],
         reads: [scalars, structure, values, perforated, x, rhs],
@@ -151,9 +157,15 @@ kernels! {
     }
     Wells = "wells" with ["scalars"], ON_VECTORS, each_block_size => {
         constants: [b],
-        params: [stop: Scalar, first_well: usize, first_phase: usize, end_phase: usize, last_phase: usize, only: usize],
+        params: [guard: Scalar, first_well: usize, first_phase: usize, end_phase: usize, last_phase: usize, pressure: usize, is_pressure: bool],
         reads: [scalars, words, values, x],
         writes: [t, terms],
+    }
+    AddWellTerms = "add_well_terms" with ["scalars", "span"], ON_VECTORS, single => {
+        constants: [],
+        params: [guard: Scalar, length: usize, span: usize, block_size: usize, cells: usize],
+        reads: [scalars, words, terms],
+        writes: [y],
     }
 
     IluGather = "ilu_gather" with ["span"], ON_FACTORS, each_block_size => {
@@ -180,7 +192,7 @@ kernels! {
     IluApply = "ilu_apply" with ["scalars", "block", "tile"], ON_MATRICES,
         || for_each_block_size(|b| (1..=most_held(b, F32)).flat_map(|held| [vec![held, 0], vec![held, 1]]).collect()) => {
         constants: [b, held, coupled],
-        params: [stop: Scalar, first_tile: usize, forward: bool, in_turn: usize, pressure: usize],
+        params: [guard: Scalar, first_tile: usize, forward: bool, in_turn: usize, pressure: usize],
         reads: [scalars, tiles, rows, columns, values, r, p],
         writes: [z],
     }
@@ -189,39 +201,39 @@ kernels! {
         constants: [b, pressure],
         params: [
             first_row: usize, rows: usize, groups: usize, first_entry: usize, row_sums: usize, well_shares: usize,
-            has_wells: bool, well_noise: f32, weights_are_given: bool
+            has_wells: bool, weights_are_given: bool
         ],
-        reads: [structure, values, well_terms],
+        reads: [structure, values, well_sums],
         writes: [all_weights, columns, system],
     }
     PressureResidual = "pressure_residual" with ["scalars", "span"], ON_VECTORS, each_block_size => {
         constants: [b],
-        params: [stop: Scalar, length: usize, span: usize, first_row: usize, first_entry: usize, has_wells: bool],
+        params: [guard: Scalar, length: usize, span: usize, first_row: usize, first_entry: usize, has_wells: bool],
         reads: [scalars, structure, columns, well_terms, p, r],
         writes: [out],
     }
     AddPressure = "add_pressure" with ["scalars", "span"], ON_VECTORS, single => {
         constants: [],
-        params: [stop: Scalar, length: usize, span: usize, block_size: usize, unknown: usize],
+        params: [guard: Scalar, length: usize, span: usize, block_size: usize, unknown: usize],
         reads: [scalars, p],
         writes: [z],
     }
 
     Map = "map" with ["scalars", "rows"], ON_VECTORS, || (0..=MAX_BLOCK_SIZE).map(|b| vec![b]).collect() => {
         constants: [b],
-        params: [stop: Scalar, rows: usize, columns: usize, lanes: usize, first_group: usize, first_row: usize, first_entry: usize],
+        params: [guard: Scalar, rows: usize, columns: usize, lanes: usize, first_group: usize, first_row: usize, first_entry: usize],
         reads: [scalars, offsets, entries, weights, x],
         writes: [y],
     }
     Jacobi = "jacobi" with ["scalars", "rows"], ON_VECTORS, single => {
         constants: [],
-        params: [stop: Scalar, rows: usize, columns: usize, lanes: usize, first_group: usize, damping: f32],
+        params: [guard: Scalar, rows: usize, columns: usize, lanes: usize, first_group: usize, damping: f32],
         reads: [scalars, structure, values, b, x],
         writes: [y],
     }
     DenseProduct = "dense_product" with ["scalars", "rows"], ON_VECTORS, single => {
         constants: [],
-        params: [stop: Scalar, rows: usize, columns: usize, lanes: usize, first_group: usize],
+        params: [guard: Scalar, rows: usize, columns: usize, lanes: usize, first_group: usize],
         reads: [scalars, matrix, x],
         writes: [y],
     }

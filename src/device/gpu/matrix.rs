@@ -3,18 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::storage::Storage;
-
 use super::context::{Context, MAX_GROUPS, Shared, Vector};
 use super::engine::{Engine, MAX_DISPATCH};
 use super::kernels;
 use super::packing::{self, Narrowing, Target};
 use super::shader::{Float, GROUP, Types};
 use super::staging::Writer;
+use super::storage::Storage;
 use super::wells::Wells;
-use crate::host::pieces;
+use crate::host::{Groups, pieces};
 use crate::matrix::rounding::row_sums;
-use crate::matrix::wells::WellSet;
+use crate::matrix::wells::LumpedWells;
 use crate::matrix::{Pattern, Values};
 use crate::model::{DeviceError, DeviceResult};
 use crate::program::Scalar;
@@ -124,24 +123,29 @@ impl Matrix {
     pub(super) async fn load_wells(
         &mut self,
         engine: &mut Engine,
-        set: &WellSet,
+        wells: &LumpedWells,
         scale: f64,
         reshaped: impl FnOnce(),
     ) -> DeviceResult<()> {
-        if let Some(offsets) = self.wells.reserve(engine, self.types.real, set, self.pattern.rows(), reshaped)? {
+        let (set, by_cell) = (&*wells.set, &wells.set.layout.by_cell);
+        if !self.wells.has_layout_of(set) && !by_cell.is_empty() {
+            // Where the terms of each row start.
+            let offsets = Groups::new(self.pattern.rows(), by_cell.iter().map(|&[cell, ..]| (cell, 0))).offsets;
             for segment in &self.segments {
                 let offsets = &offsets[segment.rows.start..=segment.rows.end];
                 engine.write(&segment.structure, size_of_val(offsets), offsets).await?;
             }
         }
-        self.wells.load(engine, self.types.real, set, scale).await
+        let mut row_sums = Vec::with_capacity(by_cell.len() * set.block_size);
+        wells.row_sums_in(&(0..self.pattern.rows())).for_each(|(_, sums)| row_sums.extend(sums.iter().copied()));
+        self.wells.load(engine, (self.types.real, scale), (set, &row_sums), reshaped).await
     }
 
     /// Sends `rows`, or else their `remainders`.
     pub(super) async fn load(
         &self,
         engine: &mut Engine,
-        values: &Values<'_>,
+        (values, wells): (&Values<'_>, &LumpedWells),
         rows: Range<usize>,
         scale: f64,
         remainders: bool,
@@ -159,8 +163,8 @@ impl Matrix {
                     row_sums: first + self.row_sums(segment) + (rows.start - segment.rows.start) * pattern.block_size,
                 };
                 match &self.inbox {
-                    Some(inbox) => packing::upload(engine, inbox, values, rows, narrowing, target).await?,
-                    None => upload_in_f64(engine, values, rows, narrowing, target).await?,
+                    Some(inbox) => packing::upload(engine, inbox, (values, wells), rows, narrowing, target).await?,
+                    None => upload_in_f64(engine, (values, wells), rows, narrowing, target).await?,
                 }
             }
         }
@@ -194,14 +198,15 @@ impl Matrix {
     /// y = A x. Returns how many workgroups have left their shares of w·y and y·y.
     pub(super) fn multiply(&self, context: &mut Context, [x, y, w]: [&Vector; 3]) -> usize {
         let (b, [lanes, unroll, finished]) = (self.pattern.block_size, row_split(&self.pattern));
-        let (Shared { scalars, sums, nothing }, well_terms) = (context.shared, self.wells.apply(context, b, x, None));
+        let (Shared { scalars, sums, nothing }, well_terms) =
+            (context.shared, self.wells.apply(context, b, self.pressure, x, false));
         self.product_groups().fold(0, |first_sum, (segment, groups)| {
             let arguments = kernels::BlockProduct {
                 b,
                 lanes,
                 unroll,
                 finished,
-                stop: context.stop,
+                guard: context.guard,
                 first_row: segment.rows.start,
                 rows: segment.rows.len(),
                 first_group: groups.start,
@@ -246,7 +251,7 @@ impl Matrix {
                 lanes,
                 unroll,
                 finished,
-                stop: context.stop,
+                guard: context.guard,
                 scale,
                 unscale,
                 row_sums: self.row_sums(segment),
@@ -276,7 +281,7 @@ impl Matrix {
 
 async fn upload_in_f64(
     engine: &mut Engine,
-    values: &Values<'_>,
+    (values, wells): (&Values<'_>, &LumpedWells),
     rows: Range<usize>,
     Narrowing { scale, pressure, .. }: Narrowing,
     target: Target<'_>,
@@ -292,7 +297,9 @@ async fn upload_in_f64(
         workers.map(jobs, |(mut blocks, mut sums, rows)| {
             values.with_rows(rows.clone(), |values| {
                 blocks.write_scaled::<f64>(values, scale);
-                sums.write(&row_sums(pattern, rows, values, pressure, |sum| scale * sum));
+                sums.write(&row_sums(pattern, rows.clone(), values, wells.row_sums_in(&rows), pressure, |sum| {
+                    scale * sum
+                }));
             })
         });
     };

@@ -14,6 +14,7 @@ use super::staging::Writer;
 use super::storage::Storage;
 use crate::matrix::Values;
 use crate::matrix::rounding::row_sums;
+use crate::matrix::wells::LumpedWells;
 use crate::model::DeviceResult;
 use crate::simd::{Isa, prefetch_beyond, vectorised};
 
@@ -51,7 +52,7 @@ impl Narrowing {
 pub(super) async fn upload(
     engine: &mut Engine,
     inbox: &Storage,
-    values: &Values<'_>,
+    (values, wells): (&Values<'_>, &LumpedWells),
     rows: Range<usize>,
     narrowing: Narrowing,
     target: Target<'_>,
@@ -79,7 +80,7 @@ pub(super) async fn upload(
                     true => vectorised!(isa => pack(isa, values, Narrowing { remainders: true, ..narrowing }, &mut masks, &mut packed)),
                     false => vectorised!(isa => pack(isa, values, Narrowing { remainders: false, ..narrowing }, &mut masks, &mut packed)),
                 }
-                sums.write(&row_sums(pattern, rows.clone(), values, narrowing.pressure, |sum| narrowing.of(sum)));
+                sums.write(&row_sums(pattern, rows.clone(), values, wells.row_sums_in(rows), narrowing.pressure, |sum| narrowing.of(sum)));
             });
         });
     };

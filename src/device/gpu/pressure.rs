@@ -4,16 +4,10 @@ use super::context::{Context, MAX_GROUPS, Shared, Vector, spans};
 use super::kernels;
 use super::matrix::Matrix;
 use super::shader::{GROUP, Types};
-use crate::matrix::rounding::WELL_NOISE;
 
-pub(super) fn system(
-    context: &mut Context,
-    a: &Matrix,
-    are_given: bool,
-    [ones, weights, columns, system]: [&Vector; 4],
-) {
+pub(super) fn system(context: &mut Context, a: &Matrix, are_given: bool, [weights, columns, system]: [&Vector; 3]) {
     let (b, pressure, real) = (a.pattern.block_size, a.pressure.unwrap_or(0), context.types.real);
-    let well_terms = a.wells.apply(context, b, ones, Some(pressure));
+    let well_sums = a.wells.row_sums();
     for segment in &a.segments {
         let groups = segment.rows.len().div_ceil(GROUP).min(MAX_GROUPS);
         let arguments = kernels::PressureSystem {
@@ -25,12 +19,11 @@ pub(super) fn system(
             first_entry: segment.entries.start,
             row_sums: a.row_sums(segment),
             well_shares: a.pattern.columns.len(),
-            has_wells: well_terms.is_some(),
-            well_noise: WELL_NOISE as f32 * real.epsilon(),
+            has_wells: well_sums.is_some(),
             weights_are_given: are_given,
             structure: &segment.structure,
             values: &segment.values,
-            well_terms: well_terms.unwrap_or(&context.shared.nothing),
+            well_sums: well_sums.unwrap_or(&context.shared.nothing),
             all_weights: &weights.buffer,
             columns: &columns.buffer,
             system: &system.buffer,
@@ -46,12 +39,12 @@ pub(super) fn system(
 
 pub(super) fn residual(context: &mut Context, a: &Matrix, [columns, p, r, out]: [&Vector; 4]) {
     let (b, Shared { scalars, nothing, .. }) = (a.pattern.block_size, context.shared);
-    let well_terms = a.wells.apply(context, b, p, a.pressure);
+    let well_terms = a.wells.apply(context, b, a.pressure, p, true);
     for segment in &a.segments {
         let (length, (span, groups)) = (segment.rows.len() * b, spans(segment.rows.len() * b));
         let arguments = kernels::PressureResidual {
             b,
-            stop: context.stop,
+            guard: context.guard,
             length,
             span,
             first_row: segment.rows.start,
@@ -71,9 +64,9 @@ pub(super) fn residual(context: &mut Context, a: &Matrix, [columns, p, r, out]: 
 }
 
 pub(super) fn add(context: &mut Context, unknown: usize, p: &Vector, z: &Vector) {
-    let (stop, scalars, length, (span, groups)) = (context.stop, &context.shared.scalars, p.length, spans(p.length));
+    let (guard, scalars, length, (span, groups)) = (context.guard, &context.shared.scalars, p.length, spans(p.length));
     let arguments = kernels::AddPressure {
-        stop,
+        guard,
         length,
         span,
         block_size: z.length / length,

@@ -113,14 +113,14 @@ impl Map {
     pub fn apply(&self, context: &mut Context, weights: Option<&Vector>, x: &Vector, y: &Vector) {
         let (b, weights) =
             weights.map_or((0, &context.shared.nothing), |weights| (weights.length / self.columns, &weights.buffer));
-        let (stop, scalars, columns, bytes) =
-            (context.stop, &context.shared.scalars, y.length / self.rows, x.bytes() + y.bytes());
+        let (guard, scalars, columns, bytes) =
+            (context.guard, &context.shared.scalars, y.length / self.rows, x.bytes() + y.bytes());
         for &Segment { first_row, first_entry, shape, ref offsets, ref entries } in &self.segments {
             let (rows, x, y) = (shape.rows, &x.buffer, &y.buffer);
             shape.dispatch(context, columns, bytes + offsets.size + entries.size, |lanes, first_group| kernels::Map {
                 b,
                 weights,
-                stop,
+                guard,
                 rows,
                 columns,
                 lanes,
@@ -145,12 +145,12 @@ impl Stencil {
     }
 
     pub fn jacobi(&self, context: &mut Context, damping: f32, vectors @ [values, b, ..]: [&Vector; 4]) {
-        let (stop, scalars, rows, structure) =
-            (context.stop, &context.shared.scalars, self.shape.rows, &self.structure);
+        let (guard, scalars, rows, structure) =
+            (context.guard, &context.shared.scalars, self.shape.rows, &self.structure);
         let (columns, bytes) = (b.length / rows, structure.size + values.bytes() + 3 * b.bytes());
         let [values, b, x, y] = vectors.map(|vector| &vector.buffer);
         self.shape.dispatch(context, columns, bytes, |lanes, first_group| kernels::Jacobi {
-            stop,
+            guard,
             rows,
             columns,
             lanes,
@@ -173,12 +173,12 @@ impl Stencil {
 }
 
 pub(super) fn dense_product(context: &mut Context, vectors @ [matrix, x, _]: [&Vector; 3]) {
-    let (stop, scalars, rows) = (context.stop, &context.shared.scalars, matrix.length.isqrt());
+    let (guard, scalars, rows) = (context.guard, &context.shared.scalars, matrix.length.isqrt());
     let (shape, columns, bytes) =
         (Shape { rows, entries: matrix.length, longest_row: rows }, x.length / rows, matrix.bytes());
     let [matrix, x, y] = vectors.map(|vector| &vector.buffer);
     shape.dispatch(context, columns, bytes, |lanes, first_group| kernels::DenseProduct {
-        stop,
+        guard,
         rows,
         columns,
         lanes,

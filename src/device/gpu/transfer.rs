@@ -1,5 +1,6 @@
 //! Moving data between host and device.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use wgpu::{Buffer, BufferUsages};
@@ -9,7 +10,6 @@ use super::faults::Mapping;
 use super::shader::Float;
 use super::staging::Writer;
 use super::storage::Storage;
-use crate::host::pieces;
 use crate::model::{DeviceError, DeviceResult};
 
 const BYTES_IN_A_JOB: usize = 1 << 17;
@@ -53,24 +53,31 @@ impl Engine {
         Ok(())
     }
 
-    /// Has `write` make a `T` of each of `values`, from the byte `offset` of `target` on.
-    async fn write_with<S: Sync, T: bytemuck::Pod>(
+    /// Has `write` make `size` bytes of each value in `parts`, from the byte `offset` of `target` on.
+    async fn write_with<'a, S: Sync + 'a, F: Copy + Send>(
         &mut self,
-        target: &Storage,
-        offset: usize,
-        values: &[S],
-        write: impl Fn(&[S], &mut Writer) + Sync,
+        (target, mut offset): (&Storage, usize),
+        size: usize,
+        parts: impl IntoIterator<Item = (&'a [S], F)>,
+        write: impl Fn(&[S], F, &mut Writer) + Sync,
     ) -> DeviceResult<()> {
-        let (size, workers) = (size_of::<T>(), self.workers.clone());
-        for part in pieces(0..values.len(), self.staging.chunk_bytes() / size) {
-            let range = offset + part.start * size..offset + part.end * size;
-            self.upload(&[(target, range)], |mut writer| {
-                let jobs = values[part]
-                    .chunks(BYTES_IN_A_JOB / size)
-                    .map(|values| (values, writer.take_front(values.len() * size)));
-                workers.map(jobs, |(values, mut writer)| write(values, &mut writer));
+        let (room, workers) = (self.staging.chunk_bytes() / size, self.workers.clone());
+        let in_jobs =
+            |(values, with): (&'a [S], F)| values.chunks(room.min(BYTES_IN_A_JOB / size)).map(move |job| (job, with));
+        let mut jobs: VecDeque<_> = parts.into_iter().flat_map(in_jobs).collect();
+        while !jobs.is_empty() {
+            let mut length = 0;
+            let fitting: Vec<_> = std::iter::from_fn(|| {
+                jobs.pop_front_if(|(job, _)| length + job.len() <= room).inspect(|(job, _)| length += job.len())
+            })
+            .collect();
+            self.upload(&[(target, offset..offset + length * size)], |mut writer| {
+                let jobs =
+                    fitting.into_iter().map(|(values, with)| (values, with, writer.take_front(values.len() * size)));
+                workers.map(jobs, |(values, with, mut writer)| write(values, with, &mut writer));
             })
             .await?;
+            offset += length * size;
         }
         Ok(())
     }
@@ -81,27 +88,22 @@ impl Engine {
         offset: usize,
         values: &[T],
     ) -> DeviceResult<()> {
-        self.write_with::<T, T>(target, offset, values, |values, writer| writer.write(values)).await
+        self.write_with((target, offset), size_of::<T>(), [(values, ())], |values, (), writer| writer.write(values))
+            .await
     }
 
-    /// Writes `values` times `scale`, as the type `float`.
-    pub async fn write_scaled(
+    /// Writes `parts` one after another as the type `float`, each times its scale.
+    pub async fn write_scaled<'a>(
         &mut self,
         target: &Storage,
         float: Float,
-        values: &[f64],
-        scale: f64,
+        parts: impl IntoIterator<Item = (&'a [f64], f64)>,
     ) -> DeviceResult<()> {
-        match float {
-            Float::F32 => {
-                self.write_with::<_, f32>(target, 0, values, |values, writer| writer.write_scaled::<f32>(values, scale))
-                    .await
-            }
-            Float::F64 => {
-                self.write_with::<_, f64>(target, 0, values, |values, writer| writer.write_scaled::<f64>(values, scale))
-                    .await
-            }
-        }
+        let write = |values: &[f64], scale, writer: &mut Writer| match float {
+            Float::F32 => writer.write_scaled::<f32>(values, scale),
+            Float::F64 => writer.write_scaled::<f64>(values, scale),
+        };
+        self.write_with((target, 0), float.bytes(), parts, write).await
     }
 }
 

@@ -47,7 +47,7 @@ impl Context<'_> {
         let (extent, exponent_mask) =
             (extent.max(first.0.max(second.0) + 2 * pairs - 1), f32::INFINITY.to_bits() as usize);
         let arguments =
-            kernels::Formulas { stop: self.stop, groups, pairs, first, second, extent, exponent_mask, sums, scalars };
+            kernels::Formulas { guard: self.guard, groups, pairs, first, second, extent, exponent_mask, sums, scalars };
         let mut call = Call::new(Types::all(self.types.wide), arguments);
         call.shader.formulas = Some(wgsl.into());
         self.commands.push(self.engine.dispatch(call, 1, 2 * groups * pairs * self.types.wide.bytes()));
@@ -58,30 +58,30 @@ impl Context<'_> {
         let (Shared { scalars, nothing, .. }, (span, groups)) = (self.shared, spans(y.length));
         let types = Types { stored: x.unwrap_or(y).float, real: y.float, ..self.types };
         let (bytes, x) = (x.map_or(0, Vector::bytes) + y.bytes(), x.map_or(nothing, |x| &x.buffer));
-        let (stop, length, y) = (self.stop, y.length, &y.buffer);
-        self.dispatch(types, groups, bytes, kernels::Axpby { stop, length, span, condition, a, b, scalars, x, y });
+        let (guard, length, y) = (self.guard, y.length, &y.buffer);
+        self.dispatch(types, groups, bytes, kernels::Axpby { guard, length, span, condition, a, b, scalars, x, y });
     }
 
     pub fn axpby_twice(&mut self, a: Coefficient, b: Coefficient, vectors @ [y, ..]: [&Vector; 3]) {
-        let (stop, scalars, length, (span, groups)) = (self.stop, &self.shared.scalars, y.length, spans(y.length));
+        let (guard, scalars, length, (span, groups)) = (self.guard, &self.shared.scalars, y.length, spans(y.length));
         let (bytes, [y, u, v]) = (4 * y.bytes(), vectors.map(|vector| &vector.buffer));
         self.dispatch(
             self.vector_types(),
             groups,
             bytes,
-            kernels::AxpbyTwice { stop, length, span, a, b, scalars, u, v, y },
+            kernels::AxpbyTwice { guard, length, span, a, b, scalars, u, v, y },
         );
     }
 
     pub fn scale(&mut self, y: &Vector, by: &Vector) {
-        let (stop, scalars, length, (span, groups)) = (self.stop, &self.shared.scalars, y.length, spans(y.length));
-        let arguments = kernels::Scale { stop, length, span, scalars, by: &by.buffer, y: &y.buffer };
+        let (guard, scalars, length, (span, groups)) = (self.guard, &self.shared.scalars, y.length, spans(y.length));
+        let arguments = kernels::Scale { guard, length, span, scalars, by: &by.buffer, y: &y.buffer };
         self.dispatch(self.vector_types(), groups, 3 * y.bytes(), arguments);
     }
 
     pub fn dots(&mut self, w: &Vector, y: &Vector, into: [Scalar; 2]) -> PartialSums {
         let (Shared { scalars, sums, .. }, length, (span, groups)) = (self.shared, y.length, spans(y.length));
-        let arguments = kernels::Dots { stop: self.stop, length, span, scalars, w: &w.buffer, y: &y.buffer, sums };
+        let arguments = kernels::Dots { guard: self.guard, length, span, scalars, w: &w.buffer, y: &y.buffer, sums };
         self.dispatch(self.vector_types(), groups, 2 * y.bytes(), arguments);
         PartialSums { groups, pairs: 1, into }
     }
@@ -91,7 +91,7 @@ impl Context<'_> {
         let ((span, groups), bytes, y0, y1) = (basis_spans(length), y0.bytes(), &y0.buffer, &y1.buffer);
         for (first_pair, count, stride, basis) in runs(all) {
             let arguments = kernels::BasisDots {
-                stop: self.stop,
+                guard: self.guard,
                 length,
                 span,
                 count,
@@ -110,12 +110,12 @@ impl Context<'_> {
     }
 
     pub fn combine(&mut self, all: &[Vector], coefficients: Array, b: Coefficient, y: &Vector) {
-        let (stop, scalars, length, (span, groups)) = (self.stop, &self.shared.scalars, y.length, spans(y.length));
+        let (guard, scalars, length, (span, groups)) = (self.guard, &self.shared.scalars, y.length, spans(y.length));
         let types = Types { stored: all[0].float, real: y.float, ..self.types };
         for (first, count, stride, basis) in runs(all) {
             let (coefficients, b) = (coefficients.scalar(first), if first == 0 { b } else { Coefficient::One });
             let arguments = kernels::Combine {
-                stop,
+                guard,
                 length,
                 span,
                 count,
@@ -130,6 +130,27 @@ impl Context<'_> {
         }
     }
 
+    pub fn combine_in_pairs(&mut self, all: &[Vector], coefficients: Array, y: &Vector) {
+        let (guard, scalars, length, (span, groups)) =
+            (self.guard, &self.shared.scalars, all[0].length, spans(all[0].length));
+        for (first, count, stride, basis) in runs(all) {
+            let (coefficients, adds, basis) = (coefficients.scalar(first), first > 0, &basis);
+            let arguments = kernels::CombineInPairs {
+                guard,
+                length,
+                span,
+                count,
+                stride,
+                coefficients,
+                adds,
+                scalars,
+                basis,
+                y: &y.buffer,
+            };
+            self.dispatch(self.types, groups, count * all[0].bytes() + y.bytes(), arguments);
+        }
+    }
+
     pub fn advance(
         &mut self,
         a: Scalar,
@@ -140,7 +161,7 @@ impl Context<'_> {
         let (Shared { scalars, sums, .. }, length, (span, groups)) = (self.shared, r.length, spans(r.length));
         let (bytes, [r, x, saved, z, v, w]) = (5 * r.bytes() + 2 * x.bytes(), vectors.map(|vector| &vector.buffer));
         let arguments =
-            kernels::Advance { stop: self.stop, length, span, a, save, scalars, z, v, w, r, x, saved, sums };
+            kernels::Advance { guard: self.guard, length, span, a, save, scalars, z, v, w, r, x, saved, sums };
         self.dispatch(self.vector_types(), groups, bytes, arguments);
         PartialSums { groups, pairs: 1, into }
     }

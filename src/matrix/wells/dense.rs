@@ -2,64 +2,104 @@
 
 use crate::matrix::rounding::unit_scale;
 
-/// `out += factor · left · right`, where `right` has `width` columns.
-pub(super) fn add_product(out: &mut [f64], factor: f64, left: &[f64], right: &[f64], width: usize) {
-    // The usual shapes as constants, so that their loops unroll.
-    match (right.len(), width) {
-        (16, 4) => add_sized_product(out, factor, left, &right[..16], 4),
-        (12, 3) => add_sized_product(out, factor, left, &right[..12], 3),
-        (9, 3) => add_sized_product(out, factor, left, &right[..9], 3),
-        _ => add_sized_product(out, factor, left, right, width),
-    }
+/// Runs `$body` with the usual values of `$size` as constants, so that its loops unroll.
+macro_rules! with_usual_size {
+    ($size:ident => $body:expr) => {
+        with_usual_size!($size => $body; 1 2 3 4)
+    };
+    ($size:ident => $body:expr; $($usual:literal)*) => {
+        match $size {
+            $($usual => {
+                let $size: usize = $usual;
+                $body
+            })*
+            _ => $body,
+        }
+    };
 }
+pub(super) use with_usual_size;
 
+/// `out += factor · left · right`, where `left` is square and the others have `width` columns.
 #[inline(always)]
-fn add_sized_product(out: &mut [f64], factor: f64, left: &[f64], right: &[f64], width: usize) {
-    let inner = right.len() / width;
-    for (out, left) in out.chunks_exact_mut(width).zip(left.chunks_exact(inner)) {
-        for (left, right) in left.iter().zip(right.chunks_exact(width)) {
-            out.iter_mut().zip(right).for_each(|(out, right)| *out += factor * left * right);
+pub(super) fn add_product(out: &mut [f64], factor: f64, left: &[f64], right: &[f64], [size, width]: [usize; 2]) {
+    let (out, left, right) = (&mut out[..size * width], &left[..size * size], &right[..size * width]);
+    for row in 0..size {
+        for inner in 0..size {
+            let (left, right) = (factor * left[row * size + inner], &right[inner * width..][..width]);
+            out[row * width..][..width].iter_mut().zip(right).for_each(|(out, right)| *out += left * right);
         }
     }
 }
 
-pub(super) fn product(left: &[f64], right: &[f64], width: usize) -> Vec<f64> {
-    let mut out = vec![0.0; left.len() / (right.len() / width) * width];
-    add_product(&mut out, 1.0, left, right, width);
-    out
+/// The scratch that [`invert`] needs.
+pub(super) fn room_to_invert(size: usize) -> Vec<f64> {
+    vec![0.0; 3 * size * (size + 1)]
 }
 
-/// The inverse, or `None` for a matrix that is singular to working precision in any units.
-pub(super) fn inverse(matrix: &[f64], size: usize) -> Option<Vec<f64>> {
-    let largest = |largest: f64, value: &f64| largest.max(value.abs());
+/// `None` for a matrix that is singular to working precision in any units.
+#[inline(always)]
+pub(super) fn invert(matrix: &mut [f64], size: usize, scratch: &mut [f64]) -> Option<()> {
     // A row is its entries, its row of the inverse, and the magnitudes that went into its entries, by
     // which a pivot left over from cancellation can be told from one that is merely small.
-    let (width, magnitudes) = (3 * size, 2 * size);
-    let mut rows = vec![0.0; (size + 1) * width];
-    let (rows, pivot_row) = rows.split_at_mut(size * width);
-    for (index, (row, given)) in rows.chunks_exact_mut(width).zip(matrix.chunks_exact(size)).enumerate() {
-        let scale = unit_scale(given.iter().fold(0.0, largest));
-        row[size + index] = scale;
+    let (matrix, width, magnitudes) = (&mut matrix[..size * size], 3 * size, 2 * size);
+    let (rows, pivot_row) = scratch[..(size + 1) * width].split_at_mut(size * width);
+    for index in 0..size {
+        let (row, given) = (&mut rows[index * width..][..width], &matrix[index * size..][..size]);
+        let scale = unit_scale(given.iter().fold(0.0, |largest, value| value.abs().max(largest)));
         for (column, value) in given.iter().enumerate() {
-            (row[column], row[magnitudes + column]) = (value * scale, (value * scale).abs());
+            (row[column], row[size + column], row[magnitudes + column]) = (value * scale, 0.0, (value * scale).abs());
         }
+        row[size + index] = scale;
     }
     for k in 0..size {
         let entry = |row: usize| rows[row * width + k].abs();
         let significant = |&row: &usize| entry(row) > 8.0 * f64::EPSILON * rows[row * width + magnitudes + k];
         let best = (k..size).filter(significant).max_by(|&a, &b| entry(a).total_cmp(&entry(b)))?;
-        let pivot = rows[best * width + k];
-        pivot_row.iter_mut().zip(&rows[best * width..]).for_each(|(scaled, value)| *scaled = value / pivot);
+        let reciprocal = rows[best * width + k].recip();
+        pivot_row
+            .iter_mut()
+            .zip(&rows[best * width..][..width])
+            .for_each(|(scaled, value)| *scaled = value * reciprocal);
         pivot_row[magnitudes..].iter_mut().for_each(|magnitude| *magnitude = magnitude.abs());
         rows.copy_within(k * width..(k + 1) * width, best * width);
-        for row in rows.chunks_exact_mut(width).filter(|row| row[k] != 0.0) {
+        for index in (0..size).filter(|&index| index != k) {
+            let row = &mut rows[index * width..][..width];
             let factor = row[k];
-            row[..magnitudes].iter_mut().zip(&*pivot_row).for_each(|(value, pivot)| *value -= factor * pivot);
-            let pairs = row[magnitudes..].iter_mut().zip(&pivot_row[magnitudes..]);
-            pairs.for_each(|(magnitude, pivot)| *magnitude = magnitude.max(factor.abs() * pivot));
+            if factor != 0.0 {
+                row[..magnitudes].iter_mut().zip(&*pivot_row).for_each(|(value, pivot)| *value -= factor * pivot);
+                for (magnitude, pivot) in row[magnitudes..].iter_mut().zip(&pivot_row[magnitudes..]) {
+                    *magnitude = if factor.abs() * pivot > *magnitude { factor.abs() * pivot } else { *magnitude };
+                }
+            }
         }
         rows[k * width..][..width].copy_from_slice(pivot_row);
     }
-    let inverse: Vec<f64> = rows.chunks_exact(width).flat_map(|row| &row[size..magnitudes]).copied().collect();
-    inverse.iter().all(|value| value.is_finite()).then_some(inverse)
+    (0..size).for_each(|row| matrix[row * size..][..size].copy_from_slice(&rows[row * width + size..][..size]));
+    matrix.iter().all(|value| value.is_finite()).then_some(())
+}
+
+/// A power of two for each column of `blocks`, which takes out the unit of its unknown. This is Curtis and Reid's
+/// scaling (1972) of the largest entries: unlike one by norms, it ends the same from whatever units it starts.
+#[inline(always)]
+pub(super) fn column_scales(blocks: &[f64], size: usize) -> Vec<f64> {
+    const SWEEPS: usize = 12;
+    let mut largest = vec![0.0; size * size];
+    for block in blocks.chunks_exact(size * size) {
+        for (largest, value) in largest.iter_mut().zip(block) {
+            *largest = if value.abs() > *largest { value.abs() } else { *largest };
+        }
+    }
+    let entries = largest.iter().enumerate().filter(|(_, largest)| largest.is_normal());
+    let exponents: Vec<_> = entries.map(|(at, largest)| ([at / size, at % size], largest.log2())).collect();
+    // For the rows and the columns: the mean exponent that the other side leaves.
+    let (mut means, mut counts) = ([vec![0.0; size], vec![0.0; size]], [vec![0.0; size], vec![0.0; size]]);
+    exponents.iter().for_each(|(place, _)| (0..2).for_each(|side| counts[side][place[side]] += 1.0));
+    for side in (0..2 * SWEEPS).map(|sweep| sweep % 2) {
+        means[side].fill(0.0);
+        for (place, exponent) in &exponents {
+            means[side][place[side]] += (exponent - means[1 - side][place[1 - side]]) / counts[side][place[side]];
+        }
+    }
+    let lowest = means[1].iter().copied().fold(f64::INFINITY, f64::min);
+    means[1].iter().map(|mean| (lowest - mean).round().max(-200.0).exp2()).collect()
 }

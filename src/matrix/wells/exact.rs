@@ -1,8 +1,7 @@
 //! A well's terms for the true residual. Its factors lose as many digits as D is ill-conditioned,
 //! so here they only refine a solve with the caller's own B and D.
 
-use super::dense::add_product;
-use super::form::{GivenD, PreparedWell};
+use super::form::PreparedWell;
 use crate::matrix::compensated::Compensated;
 use crate::simd::vectorised;
 
@@ -10,9 +9,9 @@ impl PreparedWell {
     /// CᵀD⁻¹B x, for each perforation in turn. D is solved with at most `most_solves` times.
     pub fn exact_terms(&self, size: usize, x: &[f64], most_solves: usize) -> Vec<Compensated> {
         vectorised!({
-            let (equations, area) = (self.equations, self.equations * size);
-            let mut bx = vec![Compensated::default(); self.segments * equations];
-            for (&[segment, cell], block) in self.perforations.iter().zip(self.b.chunks_exact(area)) {
+            let (equations, area) = (self.shape.equations(), self.shape.equations() * size);
+            let mut bx = vec![Compensated::default(); self.shape.unknowns()];
+            for (&[segment, cell], block) in self.shape.perforations.iter().zip(self.b.chunks_exact(area)) {
                 for (sum, row) in bx[segment as usize * equations..].iter_mut().zip(block.chunks_exact(size)) {
                     for (&b, &x) in row.iter().zip(&x[cell as usize * size..]) {
                         sum.add_product(b, x);
@@ -20,8 +19,8 @@ impl PreparedWell {
                 }
             }
             let t = self.solve_exactly(&bx, most_solves);
-            let mut terms = vec![Compensated::default(); self.perforations.len() * size];
-            let blocks = self.perforations.iter().zip(self.scatter.chunks_exact(area));
+            let mut terms = vec![Compensated::default(); self.shape.perforations.len() * size];
+            let blocks = self.shape.perforations.iter().zip(self.scatter.chunks_exact(area));
             for ((&[segment, _], block), terms) in blocks.zip(terms.chunks_exact_mut(size)) {
                 for (row, &t) in block.chunks_exact(size).zip(&t[segment as usize * equations..]) {
                     for (term, &c) in terms.iter_mut().zip(row) {
@@ -36,20 +35,15 @@ impl PreparedWell {
     /// D⁻¹ `rhs`. The last correction stands for the error that is left.
     #[inline(always)]
     fn solve_exactly(&self, rhs: &[Compensated], most_solves: usize) -> Vec<Compensated> {
-        let (size, mut t) = (self.equations, vec![Compensated::default(); rhs.len()]);
-        let GivenD::Blocks { places, values } = &self.d else {
-            add_block_product(&mut t, 1.0, &self.pivot_inverses, rhs);
+        let (size, mut t) = (self.shape.equations(), vec![Compensated::default(); rhs.len()]);
+        let Some(values) = &self.d else {
+            add_block_product(&mut t, 1.0, self.factors.inverted_pivot(&self.shape, 0), rhs);
             return t;
         };
         let (mut residual, mut last) = (rhs.to_vec(), f64::INFINITY);
         for solves_left in (0..most_solves).rev() {
-            let (rounded, mut correction): (Vec<_>, _) =
-                (residual.iter().map(|sum| sum.value()).collect(), vec![0.0; rhs.len()]);
-            let pivots = self.pivot_inverses.chunks_exact(size * size).zip(rounded.chunks_exact(size));
-            for (out, (pivot, rounded)) in correction.chunks_exact_mut(size).zip(pivots) {
-                add_product(out, 1.0, pivot, rounded, 1);
-            }
-            self.links.apply(size, &mut correction);
+            let correction =
+                self.factors.solve(&self.shape, &residual.iter().map(|sum| sum.value()).collect::<Vec<_>>());
             for (t, &correction) in t.iter_mut().zip(&correction) {
                 t.add_product(1.0, correction);
                 t.error = correction.abs();
@@ -59,7 +53,8 @@ impl PreparedWell {
                 break;
             }
             residual.copy_from_slice(rhs);
-            for (&[row, column], block) in places.iter().zip(values.chunks_exact(size * size)) {
+            for (&[row, column], block) in self.shape.given.places.iter().zip(values.chunks_exact(size * size)) {
+                let [row, column] = [row as usize, column as usize];
                 add_block_product(&mut residual[row * size..][..size], -1.0, block, &t[column * size..][..size]);
             }
         }
@@ -68,15 +63,15 @@ impl PreparedWell {
 
     /// For each perforation's rows, a bound on the entries that its own segment adds to them.
     pub fn row_sizes(&self, size: usize) -> Vec<f64> {
-        let (equations, area) = (self.equations, self.equations * size);
-        let mut largest = vec![0.0; self.segments * equations];
-        for (&[segment, _], block) in self.perforations.iter().zip(self.gather.chunks_exact(area)) {
+        let (equations, area) = (self.shape.equations(), self.shape.equations() * size);
+        let mut largest = vec![0.0; self.shape.unknowns()];
+        for (&[segment, _], block) in self.shape.perforations.iter().zip(self.gather.chunks_exact(area)) {
             for (largest, row) in largest[segment as usize * equations..].iter_mut().zip(block.chunks_exact(size)) {
                 *largest = row.iter().fold(*largest, |largest, value| value.abs().max(largest));
             }
         }
-        let mut sizes = vec![0.0; self.perforations.len() * size];
-        let blocks = self.perforations.iter().zip(self.scatter.chunks_exact(area));
+        let mut sizes = vec![0.0; self.shape.perforations.len() * size];
+        let blocks = self.shape.perforations.iter().zip(self.scatter.chunks_exact(area));
         for ((&[segment, _], block), sizes) in blocks.zip(sizes.chunks_exact_mut(size)) {
             for (row, largest) in block.chunks_exact(size).zip(&largest[segment as usize * equations..]) {
                 sizes.iter_mut().zip(row).for_each(|(size, c)| *size += c.abs() * largest);

@@ -1,55 +1,108 @@
 //! The one form that a well of any kind is brought into.
 
-use super::segments::Links;
+use std::sync::Arc;
+
+use super::dense::{add_product, column_scales, with_usual_size};
+use super::factors::Factors;
+use super::shape::Shape;
 use crate::matrix::block::cells;
 use crate::simd::for_block_size;
 
-/// CᵀD⁻¹B x is: t = Σ `gather` · x over each segment's perforations, then the `links`, then
+/// CᵀD⁻¹B x is: t = Σ `gather` · x over each segment's perforations, then the links, then
 /// `scatter`ᵀ · t for each perforation. A standard well has one segment and no links.
 pub(crate) struct PreparedWell {
     /// Among the caller's wells.
     pub index: usize,
-    pub equations: usize,
-    pub segments: usize,
-    /// The segment and the cell of each perforation, in rising order.
-    pub perforations: Vec<[u32; 2]>,
+    pub shape: Arc<Shape>,
     /// B with the segment's pivot already applied.
     pub gather: Vec<f64>,
     /// C.
     pub scatter: Vec<f64>,
-    pub links: Links,
-    /// For the true residual: the caller's B and D, and the pivots that `gather` has applied.
+    pub factors: Factors,
+    /// For the true residual: B, and the blocks of D unless the caller gave its inverse.
     pub(super) b: Vec<f64>,
-    pub(super) d: GivenD,
-    pub(super) pivot_inverses: Vec<f64>,
+    pub(super) d: Option<Vec<f64>>,
 }
 
-pub(super) enum GivenD {
-    /// The caller gave D⁻¹, which is the only pivot.
-    Inverse,
-    /// The row and column of each block, and the blocks.
-    Blocks { places: Vec<[usize; 2]>, values: Vec<f64> },
+/// A well's values. B and C are in the order of its shape's perforations.
+pub(super) struct Blocks {
+    pub b: Vec<f64>,
+    pub c: Vec<f64>,
+    pub d: Vec<f64>,
 }
 
 impl PreparedWell {
-    /// Appends the terms of CᵀD⁻¹B x, for each perforation in turn. `x` takes a cell and one of its unknowns.
-    pub fn apply(&self, size: usize, x: impl Fn(usize, usize) -> f64, terms: &mut Vec<f64>) {
-        let (equations, mut t) = (self.equations, vec![0.0; self.segments * self.equations]);
+    /// `None` if D needs pivoting between segments, or is singular.
+    pub(super) fn new(
+        index: usize,
+        shape: &Arc<Shape>,
+        size: usize,
+        Blocks { b, mut c, mut d }: Blocks,
+    ) -> Option<Self> {
+        let equations = shape.equations();
+        // Scaling the well's own unknowns by powers of two changes no term.
+        with_usual_size!(equations => {
+            let scales = column_scales(&d, equations);
+            for row in d.chunks_exact_mut(equations) {
+                row.iter_mut().zip(&scales[..equations]).for_each(|(value, scale)| *value *= scale);
+            }
+            for (row, scale) in c.chunks_exact_mut(size).zip(scales.iter().cycle()) {
+                row.iter_mut().for_each(|value| *value *= scale);
+            }
+        });
+        let factors = Factors::new(shape, &d)?;
+        Some(Self { d: Some(d), ..Self::with_factors(index, shape, size, [b, c], factors) })
+    }
+
+    pub(super) fn with_factors(
+        index: usize,
+        shape: &Arc<Shape>,
+        size: usize,
+        [b, c]: [Vec<f64>; 2],
+        factors: Factors,
+    ) -> Self {
+        let (equations, mut gather) = (shape.equations(), vec![0.0; b.len()]);
+        for_block_size!(size, B => with_usual_size!(equations => {
+            let blocks = gather.chunks_exact_mut(equations * B).zip(b.chunks_exact(equations * B));
+            for ((out, b), &[segment, _]) in blocks.zip(&shape.perforations) {
+                add_product(out, 1.0, factors.inverted_pivot(shape, segment as usize), b, [equations, B]);
+            }
+        }));
+        Self { index, shape: Arc::clone(shape), gather, scatter: c, factors, b, d: None }
+    }
+
+    /// The terms of CᵀD⁻¹B x, for each perforation in turn. `x` takes a cell and one of its unknowns.
+    pub fn terms(&self, size: usize, x: impl Fn(usize, usize) -> f64) -> Vec<f64> {
+        let (equations, perforations) = (self.shape.equations(), &self.shape.perforations);
+        let (mut t, mut terms) = (vec![0.0; self.shape.unknowns()], Vec::with_capacity(perforations.len() * size));
         for_block_size!(size, B => {
-            for (&[segment, cell], block) in self.perforations.iter().zip(cells::<f64, B>(&self.gather).chunks_exact(equations)) {
+            for (&[segment, cell], block) in perforations.iter().zip(cells::<f64, B>(&self.gather).chunks_exact(equations)) {
                 let x: [f64; B] = std::array::from_fn(|unknown| x(cell as usize, unknown));
                 for (t, row) in t[segment as usize * equations..].iter_mut().zip(block) {
                     *t += (1..B).fold(row[0] * x[0], |sum, c| sum + row[c] * x[c]);
                 }
             }
-            self.links.apply(equations, &mut t);
-            for (&[segment, _], block) in self.perforations.iter().zip(cells::<f64, B>(&self.scatter).chunks_exact(equations)) {
+        });
+        self.apply_links(&mut t);
+        for_block_size!(size, B => {
+            for (&[segment, _], block) in perforations.iter().zip(cells::<f64, B>(&self.scatter).chunks_exact(equations)) {
                 let mut term = [0.0; B];
                 for (row, t) in block.iter().zip(&t[segment as usize * equations..]) {
                     (0..B).for_each(|c| term[c] += row[c] * t);
                 }
                 terms.extend_from_slice(&term);
             }
-        })
+        });
+        terms
+    }
+
+    /// Its terms where `unknown` is one in every cell.
+    pub fn row_sums(&self, size: usize, unknown: usize) -> Vec<f64> {
+        self.terms(size, |_, other| (other == unknown).into())
+    }
+
+    /// Not generic, so that it is compiled once.
+    fn apply_links(&self, t: &mut [f64]) {
+        crate::simd::vectorised!(self.factors.apply_links(&self.shape, t))
     }
 }

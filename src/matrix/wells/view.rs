@@ -21,13 +21,21 @@ pub(crate) enum WellMatrix<'a> {
     Segmented { segments: Indices<'a>, d: SegmentMatrix<'a> },
 }
 
+impl<'a> WellMatrix<'a> {
+    pub(super) fn values(&self) -> &'a [f64] {
+        let (Self::Dense(values) | Self::Inverse(values) | Self::Segmented { d: SegmentMatrix { values, .. }, .. }) =
+            self;
+        values
+    }
+}
+
 /// The D of a multisegment well: block CSR over its segments, not inverted.
 #[derive(Clone, Copy, Debug)]
 pub struct SegmentMatrix<'a> {
     pub(crate) equations: usize,
-    pub(super) offsets: Indices<'a>,
-    pub(super) columns: Indices<'a>,
-    pub(super) values: &'a [f64],
+    pub(crate) offsets: Indices<'a>,
+    pub(crate) columns: Indices<'a>,
+    pub(crate) values: &'a [f64],
 }
 
 impl<'a> SegmentMatrix<'a> {

@@ -112,7 +112,12 @@ struct Tally {
 impl Part {
     #[inline(always)]
     fn new<const W: usize>(rows: Range<usize>, r: &Sparse, a: &Sparse, slack: &[f32], p: &[Padded<W>]) -> Self {
-        let mut part = Self { rows: rows.clone(), coarse: Sparse::new(r.rows()), slack: Vec::new(), map: Sparse::new(a.entries.len()) };
+        let mut part = Self {
+            rows: rows.clone(),
+            coarse: Sparse::new(r.rows()),
+            slack: Vec::new(),
+            map: Sparse::new(a.entries.len()),
+        };
         let fine_entries = |row: usize| r.row(row).iter().map(|i| a.range(i.column as usize).len()).sum::<usize>();
         part.map.entries.reserve(2 * rows.clone().map(fine_entries).sum::<usize>());
         // One more than each column's place in the row, or zero.

@@ -42,7 +42,8 @@ impl Hierarchy {
         }
         let mut coarsenings = vec![system.first_coarsening(first, weakening, &scales, workers)];
         drop(system);
-        while let Some(Coarsening { coarse: a, slack, .. }) = coarsenings.last().filter(|last| last.coarse.rows() > DENSE_ROWS)
+        while let Some(Coarsening { coarse: a, slack, .. }) =
+            coarsenings.last().filter(|last| last.coarse.rows() > DENSE_ROWS)
         {
             let interpolation = classical(a, &strong_couplings(a, workers), workers);
             if !is_worth_a_level(a, &interpolation) {

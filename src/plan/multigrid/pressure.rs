@@ -58,7 +58,7 @@ impl<'a> PressureSystem<'a> {
         let (weighted, cells) = (Weighted::new(step, pressure, unit), pattern.rows());
         let ties = ties(step, pressure, &weighted.weights, unit);
         let of_cell = Groups::new(cells, ties.iter().map(|tie| tie.cell).zip(0..));
-        let of_well = Groups::new(step.wells.cells.len(), ties.iter().map(|tie| tie.well).zip(0..));
+        let of_well = Groups::new(step.wells.layout.cells.len(), ties.iter().map(|tie| tie.well).zip(0..));
         let ties_in = |cell: usize| of_cell.get(cell).iter().map(|&tie| &ties[tie as usize]);
         // The value to plan with, and its source. Every well is planned as if it were under rate control,
         // when its cells' rows sum to zero, so that a change of control needs no new plan.
@@ -109,13 +109,21 @@ impl<'a> PressureSystem<'a> {
     /// A coupling that is zero may become as large as its row's diagonal.
     fn slack(&self, workers: &Workers) -> Vec<f32> {
         let (matrix, mut slack) = (&self.matrix, zeros(self.matrix.entries.len()));
-        let (length, mut rest) = (|rows: &Range<usize>| matrix.offsets[rows.end] - matrix.offsets[rows.start], &mut slack[..]);
-        workers.map(self.pattern.jobs().map(|rows| (take_front(&mut rest, length(&rows) as usize), rows)), |(slack, rows)| {
-            let entries = rows.flat_map(|row| matrix.row(row).iter().map(move |entry| (row, entry)));
-            for (slack, (row, _)) in slack.iter_mut().zip(entries).filter(|(_, (row, entry))| entry.value == 0.0 && entry.column as usize != *row) {
-                *slack = self.weighted.values[self.pattern.diagonal[row] as usize].abs();
-            }
-        });
+        let (length, mut rest) =
+            (|rows: &Range<usize>| matrix.offsets[rows.end] - matrix.offsets[rows.start], &mut slack[..]);
+        workers.map(
+            self.pattern.jobs().map(|rows| (take_front(&mut rest, length(&rows) as usize), rows)),
+            |(slack, rows)| {
+                let entries = rows.flat_map(|row| matrix.row(row).iter().map(move |entry| (row, entry)));
+                for (slack, (row, _)) in slack
+                    .iter_mut()
+                    .zip(entries)
+                    .filter(|(_, (row, entry))| entry.value == 0.0 && entry.column as usize != *row)
+                {
+                    *slack = self.weighted.values[self.pattern.diagonal[row] as usize].abs();
+                }
+            },
+        );
         slack
     }
 
@@ -204,13 +212,12 @@ impl Weighted {
 /// By well and cell. A well without equations has couplings of zero.
 fn ties(step: &Step, pressure: usize, weights: &[f64], unit: f64) -> Vec<Tie> {
     let (size, mut ties) = (step.wells.block_size, Vec::new());
-    for (cells, well) in step.wells.cells.iter().zip(0..) {
+    for (cells, well) in step.wells.layout.cells.iter().zip(0..) {
         ties.extend(cells.chunk_by(|a, b| a == b).map(|same| Tie { cell: same[0], well, coupling: 0.0 }));
     }
     for well in &step.wells.wells {
-        let mut terms = Vec::new();
-        well.apply(size, |_, unknown| (unknown == pressure).into(), &mut terms);
-        for (&[_, cell], terms) in well.perforations.iter().zip(terms.chunks_exact(size)) {
+        let terms = well.row_sums(size, pressure);
+        for (&[_, cell], terms) in well.shape.perforations.iter().zip(terms.chunks_exact(size)) {
             let tie = ties.partition_point(|tie| (tie.well as usize, tie.cell) < (well.index, cell));
             ties[tie].coupling -= (unit
                 * terms.iter().zip(&weights[cell as usize * size..]).map(|(term, weight)| term * weight).sum::<f64>())
