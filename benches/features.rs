@@ -15,7 +15,7 @@ fn milliseconds(report: &Report, phase: Phase) -> f64 {
 
 /// The median of `figure` over repeated steps, after a warm-up.
 fn median(mut figure: impl FnMut() -> f64) -> f64 {
-    let mut figures: Vec<f64> = (0..16).map(|_| figure()).skip(1).collect();
+    let mut figures: Vec<f64> = (0..42).map(|_| figure()).skip(1).collect();
     figures.sort_by(f64::total_cmp);
     figures[figures.len() / 2]
 }
@@ -60,9 +60,11 @@ fn wells(options: &Options, matrix: &OwnedMatrix, rhs: &[f64]) -> anyhow::Result
         ] {
             let (system, mut x) = (System::new(matrix.view()?).wells(wells), rhs.to_vec());
             let mut solver = Solver::new(Options { tolerance: 1e-2, ..options.clone() })?;
-            let step = median(|| milliseconds(&solver.solve(system, rhs, &mut x).expect("it converges"), Phase::Step));
+            let [step, check, upload, factorise] = [Phase::Step, Phase::Check, Phase::Upload, Phase::Factorise]
+                .map(|phase| median(|| milliseconds(&solver.solve(system, rhs, &mut x).expect("it converges"), phase)));
             let iteration = iteration_time(&options, system, rhs)?;
-            println!("{preconditioner}, {name}: {iteration:.4} ms an iteration, {step:.2} ms a step to 1e-2");
+            print!("{preconditioner}, {name}: {iteration:.4} ms an iteration, {step:.3} ms a step to 1e-2");
+            println!(" (check {check:.3}, upload {upload:.3}, factorise {factorise:.3})");
         }
     }
     Ok(())

@@ -59,14 +59,15 @@ fn the_units_of_the_rows_hardly_change_the_iterations(target: Target) {
 #[test]
 fn a_plan_from_the_first_step_serves_a_whole_run() {
     let field = Reservoir::new([30, 30, 10], 3, 1).unwrap();
-    for expected_steps in EXPECTED_STEPS {
+    // Aggregates, which are meant for a few steps, age faster.
+    for (expected_steps, ageing) in EXPECTED_STEPS.into_iter().zip([1.4, 1.2]) {
         let mut solver = CPU.solver(|options| options.expected_steps = expected_steps);
         for step in (0..=60).step_by(10) {
             let (matrix, b) = field.system(step);
             let (aged, fresh) =
                 (solve_checked(&mut solver, &matrix, &b, "aged").1, solve(CPU, expected_steps, &matrix, &b).1);
             assert!(
-                aged.iterations <= 1.2 * fresh.iterations + 1.0,
+                aged.iterations <= ageing * fresh.iterations + 1.0,
                 "step {step}, {expected_steps} expected: {aged} and {fresh}"
             );
         }

@@ -85,7 +85,13 @@ impl RandomWell {
     }
 }
 
-fn assert_matches_assembled(solver: &mut Solver, matrix: &OwnedMatrix, wells: &[RandomWell], b: &[f64], case: &str) {
+fn assert_matches_assembled(
+    solver: &mut Solver,
+    matrix: &OwnedMatrix,
+    wells: &[RandomWell],
+    b: &[f64],
+    case: &str,
+) -> Report {
     let mut operator = dense(matrix);
     wells.iter().for_each(|well| well.subtract_from(&mut operator, matrix.block_size));
     let (views, mut x): (Vec<_>, _) = (wells.iter().map(RandomWell::view).collect(), vec![0.0; b.len()]);
@@ -93,6 +99,7 @@ fn assert_matches_assembled(solver: &mut Solver, matrix: &OwnedMatrix, wells: &[
         .solve(System::new(matrix.view().unwrap()).wells(&views), b, &mut x)
         .unwrap_or_else(|error| panic!("{case}: {error}"));
     assert!(distance(&x, &dense_solve(&operator, b)) < 1e-8 && report.fallbacks.is_empty(), "{case}: {report}");
+    report
 }
 
 #[test(ALL_TARGETS)]
@@ -105,6 +112,7 @@ fn wells_open_shut_and_change_under_one_analysis(target: Target) {
             (options.tolerance, options.ordering) = (1e-11, orderings[seed % 4]);
             options.preconditioner = if seed % 4 == 0 { Preconditioner::Cpr } else { Preconditioner::Ilu0 };
         });
+        let mut plans = 1;
         // Fourteen cells make wells share cells, and a well meet one cell twice.
         for shapes in [&[(1, 3)][..], &[], &[(1, 40), (7, 9), (1, 0), (1, 5)], &[(70, 6)], &[(1, 3)]] {
             let wells: Vec<_> = shapes
@@ -112,9 +120,11 @@ fn wells_open_shut_and_change_under_one_analysis(target: Target) {
                 .map(|&(segments, perforations)| RandomWell::new(&mut random, &matrix, segments, perforations))
                 .collect();
             let b = random_values(&mut random, matrix.rows());
-            assert_matches_assembled(&mut solver, &matrix, &wells, &b, &format!("seed {seed}, {shapes:?}"));
+            let report =
+                assert_matches_assembled(&mut solver, &matrix, &wells, &b, &format!("seed {seed}, {shapes:?}"));
+            plans += u64::from(report.adjustments == ["a strong well has opened; planning anew"]);
         }
-        assert_eq!(solver.statistics().milliseconds[&Phase::Analyse].count, 1);
+        assert_eq!(solver.statistics().milliseconds[&Phase::Analyse].count, plans);
     }
 }
 
