@@ -19,11 +19,9 @@ struct Params {
 // As in `block_product.wgsl`.
 @group(0) @binding(1) var<storage> structure: array<u32>;
 @group(0) @binding(2) var<storage> values: array<Stored>;
-// Those of each well term.
-@group(0) @binding(3) var<storage> well_sums: array<Real>;
-@group(0) @binding(4) var<storage, read_write> all_weights: array<Real>;
-@group(0) @binding(5) var<storage, read_write> columns: array<Real>;
-@group(0) @binding(6) var<storage, read_write> system: array<Real>;
+@group(0) @binding(3) var<storage, read_write> all_weights: array<Real>;
+@group(0) @binding(4) var<storage, read_write> columns: array<Real>;
+@group(0) @binding(5) var<storage, read_write> system: array<Real>;
 
 const LANES = 8u;
 
@@ -65,11 +63,13 @@ fn take_diagonal(row: u32, entry: u32) -> Cell {
         sum += w[r] * row_sum;
         size += abs(w[r] * diagonal[r * B + PRESSURE]);
     }
+    // The wells have added what the row sum has beyond the row.
     var wells = Real(0);
-    if params.has_wells == 1u {
-        for (var term = structure[params.rows + 1u + row]; term < structure[params.rows + 2u + row]; term++) {
+    if params.has_wells == 1u && structure[params.rows + 1u + row] < structure[params.rows + 2u + row] {
+        wells = sum;
+        for (var other = structure[row]; other < structure[row + 1u]; other++) {
             for (var r = 0u; r < B; r++) { // unrolled
-                wells -= w[r] * well_sums[term * B + r];
+                wells -= w[r] * Real(values[other * AREA + r * B + PRESSURE]);
             }
         }
     }

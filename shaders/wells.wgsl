@@ -6,6 +6,8 @@
 
 struct Params {
     guard: u32,
+    // Every well's unknowns fit in `own_t`, and this dispatch has all phases.
+    are_short: u32,
     first_well: u32,
     // Phase 0 gathers, each level of the solve is one, and the last scatters.
     first_phase: u32,
@@ -20,7 +22,6 @@ struct Params {
 @group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage> scalars: array<Wide>;
 @group(0) @binding(2) var<storage> words: array<u32>;
-// The row sums of each term come first.
 @group(0) @binding(3) var<storage> values: array<Real>;
 @group(0) @binding(4) var<storage> x: array<Real>;
 // Every well's own unknowns.
@@ -35,7 +36,7 @@ struct Well {
     perforations: u32,
     levels: u32,
     first_unknown: u32,
-    // In `values`: the blocks of B, of C, and of the links.
+    // In `values`: the blocks of B and of C, the row sums, and the blocks of the links.
     first_value: u32,
     // In `words`: (segment, cell, term) for each perforation, and each segment's first perforation.
     perforation_list: u32,
@@ -44,17 +45,46 @@ struct Well {
 }
 
 var<workgroup> shares: array<Real, GROUP>;
+var<workgroup> own_t: array<Real, SHORT_WELL>;
 
-// Σ values[first + k · stride] t[unknown + k], four terms at a time so that their loads overlap.
-fn strided_dot(first: u32, stride: u32, unknown: u32, length: u32) -> Real {
-    var sum = Real(0);
-    for (var start = 0u; start < length; start += 4u) {
+fn load_t(well: Well, unknown: u32) -> Real {
+    if params.are_short == 1u {
+        return own_t[unknown];
+    }
+    return t[well.first_unknown + unknown];
+}
+
+fn store_t(well: Well, unknown: u32, value: Real) {
+    if params.are_short == 1u {
+        own_t[unknown] = value;
+    } else {
+        t[well.first_unknown + unknown] = value;
+    }
+}
+
+fn share_t() {
+    if params.are_short == 1u {
+        workgroupBarrier();
+    } else {
+        storageBarrier();
+    }
+}
+
+// Σ values[first + k · stride] t[segment, k] for two such lines, in a way that lets their loads overlap.
+fn strided_dots(well: Well, first: vec2u, stride: u32, segments: vec2u) -> vec2<Real> {
+    var sums = vec2<Real>();
+    for (var start = 0u; start < well.equations; start += 4u) {
+        var entries: array<vec2<Real>, 4>;
         for (var k = 0u; k < 4u; k++) { // unrolled
-            let at = min(start + k, length - 1u);
-            sum += select(Real(0), values[first + at * stride] * t[unknown + at], start + k < length);
+            let at = first + min(start + k, well.equations - 1u) * stride;
+            entries[k] = vec2(values[at.x], values[at.y]);
+        }
+        for (var k = 0u; k < 4u; k++) { // unrolled
+            let at = segments * well.equations + min(start + k, well.equations - 1u);
+            sums += select(vec2<Real>(), entries[k] * vec2(load_t(well, at.x), load_t(well, at.y)), start + k < well.equations);
         }
     }
-    return sum;
+    return sums;
 }
 
 fn pressure_in(cell: u32) -> Real {
@@ -96,7 +126,7 @@ fn gather(well: Well, thread: u32, datum: Real) {
             for (var lane = 1u; lane < 32u; lane++) { // unrolled
                 share += select(Real(0), shares[min(thread + lane, GROUP - 1u)], lane < lanes);
             }
-            t[well.first_unknown + unknown] = share;
+            store_t(well, unknown, share);
         }
         workgroupBarrier();
     }
@@ -105,20 +135,25 @@ fn gather(well: Well, thread: u32, datum: Real) {
 // The triangular solves over the segments.
 fn solve(well: Well, thread: u32) {
     let size = well.equations;
-    let link_values = well.first_value + 2u * well.perforations * size * B;
+    let link_values = well.first_value + well.perforations * (2u * size + 1u) * B;
     for (var level = max(params.first_phase, 1u) - 1u; level < min(well.levels, params.end_phase - 1u); level++) {
         let first = words[well.level_list + level];
         let tasks = (words[well.level_list + level + 1u] - first) / 4u;
         for (var item = thread; item < tasks * size; item += GROUP) {
             let task = first + item / size * 4u;
+            let unknown = words[task] * size + item % size;
+            let end = words[task + 2u];
             var sum = Real(0);
-            for (var link = words[task + 1u]; link < words[task + 2u]; link++) {
-                let source = well.first_unknown + words[words[task + 3u] + link] * size;
-                sum += strided_dot(link_values + (link * size + item % size) * size, 1u, source, size);
+            // In a chain, a task has two links.
+            for (var link = words[task + 1u]; link < end; link += 2u) {
+                let pair = vec2(link, min(link + 1u, end - 1u));
+                let sources = vec2(words[words[task + 3u] + pair.x], words[words[task + 3u] + pair.y]);
+                let dots = strided_dots(well, link_values + (pair * size + item % size) * size, 1u, sources);
+                sum += dots.x + select(Real(0), dots.y, link + 1u < end);
             }
-            t[well.first_unknown + words[task] * size + item % size] -= sum;
+            store_t(well, unknown, load_t(well, unknown) - sum);
         }
-        storageBarrier();
+        share_t();
     }
 }
 
@@ -128,13 +163,12 @@ fn scatter(well: Well, thread: u32, datum: Real) {
         let at = item / B;
         let entry = well.perforation_list + 3u * at;
         let block = well.first_value + (well.perforations + at) * well.equations * B;
-        let own = well.first_unknown + words[entry] * well.equations;
         let term = words[entry + 2u] * B + item % B;
         var lumped = Real(0);
         if params.pressure < B {
-            lumped = values[term] * (pressure_in(words[entry + 1u]) - datum);
+            lumped = values[well.first_value + 2u * well.perforations * well.equations * B + item] * (pressure_in(words[entry + 1u]) - datum);
         }
-        terms[term] = strided_dot(block + item % B, B, own, well.equations) - lumped;
+        terms[term] = strided_dots(well, vec2(block + item % B), B, vec2(words[entry])).x - lumped;
     }
 }
 
@@ -148,7 +182,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     let datum = pressure_in(words[well.perforation_list + 1u]);
     if params.first_phase == 0u {
         gather(well, thread, datum);
-        storageBarrier();
+        share_t();
     }
     solve(well, thread);
     if params.end_phase > params.last_phase {

@@ -29,8 +29,9 @@ pub(crate) struct Iterative {
     /// What the smoother is built from, if not the system's own matrix.
     preconditioner_matrix: Option<Matrix>,
     remainders: Remainders,
-    /// Those that were loaded last.
-    wells: Arc<LumpedWells>,
+    /// The loaded matrix still lacks its wells. They travel while the device builds the preconditioner.
+    lacks_wells: bool,
+    /// Those that the smoother has.
     strong_wells: Arc<Layout>,
     /// Of the last pass of each kind, and whether that began from zero.
     last_applications: BTreeMap<(Mode, bool), usize>,
@@ -62,7 +63,7 @@ impl Iterative {
         let remainders = Remainders::new(operands.a, 1.0);
         Ok(Self {
             remainders,
-            wells: Arc::default(),
+            lacks_wells: false,
             strong_wells: Arc::default(),
             last_applications: BTreeMap::new(),
             programs: Programs::new(workspace, operands, preconditioner),
@@ -89,12 +90,16 @@ impl Iterative {
         }
     }
 
+    fn lumped(&self, step: &Step) -> LumpedWells {
+        LumpedWells { set: Arc::clone(step.wells), pressure: self.recipe.pressure }
+    }
+
     /// Returns whether the smoother has any. A caller's own matrix for it may hold them already.
     async fn load_strong_wells(&mut self, step: &Step<'_>) -> DeviceResult<bool> {
         if self.recipe.preconditioner == Preconditioner::None || self.preconditioner_matrix.is_some() {
             return Ok(false);
         }
-        let wells = &Arc::new(self.wells.for_smoothing(step.matrix, &self.strong_wells, step.workers));
+        let wells = &Arc::new(self.lumped(step).for_smoothing(step.matrix, &self.strong_wells, step.workers));
         self.strong_wells = Arc::clone(&wells.layout);
         self.write(Input::Wells { to: self.programs.preconditioner.strong_wells, wells }).await?;
         Ok(!wells.wells.is_empty())
@@ -256,8 +261,8 @@ impl Backend for Iterative {
             // In `double` the working matrix also gives the true residual, so it is never scaled.
             let scale = if self.recipe.precision == Precision::Double { 1.0 } else { unit_scale(step.sample.largest) };
             let to = self.programs.operands.a;
-            self.wells = Arc::new(LumpedWells::new(step.wells, self.recipe.pressure, step.workers));
-            self.programs.device().write(Input::Matrix { to, values: step.matrix, wells: &self.wells, scale }).await?;
+            self.write(Input::Matrix { to, values: step.matrix, wells: &self.lumped(step), scale }).await?;
+            self.lacks_wells = true;
             self.remainders = Remainders::new(to, scale);
             Ok(Loaded { scale })
         })
@@ -271,7 +276,7 @@ impl Backend for Iterative {
     ) -> Task<'a, Factorised> {
         Box::pin(async move {
             if let (Some(to), Some(values)) = (self.preconditioner_matrix, step.preconditioner_matrix) {
-                self.write(Input::Matrix { to, values, wells: &Arc::default(), scale: loaded.scale }).await?;
+                self.write(Input::Matrix { to, values, wells: &LumpedWells::default(), scale: loaded.scale }).await?;
             }
             let Programs { workspace: Workspace { device, .. }, preconditioner, .. } = &mut self.programs;
             let stage = preconditioner.pressure_stage.as_ref().filter(|_| pressure_use != PressureUse::Skipped);
@@ -279,13 +284,15 @@ impl Backend for Iterative {
                 let scale = unit_scale(norm(values, step.workers) / (values.len() as f64).sqrt());
                 device.write(Input::Vector { to: stage.weights, values, scale }).await?;
             }
-            let parts = Parts { pressure_use, has_strong_wells: self.load_strong_wells(step).await? };
+            let parts = Parts { pressure_use, has_strong_wells: !self.strong_wells.by_cell.is_empty() };
             // A GPU then compiles the shaders of a first step side by side.
             for job in typical_jobs(Mode { parts, is_weighted: false }) {
                 self.programs.prepare(job)?;
             }
             self.programs.run(Job::SetUp { pressure_use, weights_are_given: step.weights.is_some() }).await?;
-            Ok(Factorised { from: loaded, parts, finished: self.programs.device().stamp() })
+            let finished = self.programs.device().stamp();
+            let parts = Parts { has_strong_wells: self.load_strong_wells(step).await?, ..parts };
+            Ok(Factorised { from: loaded, parts, finished })
         })
     }
 
@@ -297,6 +304,11 @@ impl Backend for Iterative {
     ) -> Task<'a, Begun> {
         let mut begun = Begun { loaded, parts: factorised.parts, iterate_is_zero: guess.is_none(), squares: None };
         Box::pin(async move {
+            if self.lacks_wells {
+                let (to, wells) = (self.programs.operands.a, &self.lumped(step));
+                self.write(Input::WellsOfMatrix { to, wells, scale: loaded.scale }).await?;
+                self.lacks_wells = false;
+            }
             let iterate = match &mut self.programs.operands.iterate {
                 Iterate::Device(iterate) => *iterate,
                 Iterate::Host(x) => {

@@ -43,10 +43,16 @@ pub(crate) enum Input<'a> {
         values: &'a [f64],
         scale: f64,
     },
+    /// This is enough to build a preconditioner. Products also need `WellsOfMatrix`.
     Matrix {
         to: Matrix,
         values: &'a Values<'a>,
-        wells: &'a Arc<LumpedWells>,
+        wells: &'a LumpedWells,
+        scale: f64,
+    },
+    WellsOfMatrix {
+        to: Matrix,
+        wells: &'a LumpedWells,
         scale: f64,
     },
     /// What rounding to `f32` took from the values of some rows.

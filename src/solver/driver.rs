@@ -25,9 +25,7 @@ impl Driver<'_> {
         let Self { options, step, .. } = *self;
         let well_strength = &|index: usize, pressure: usize| {
             let well = step.wells.wells.binary_search_by_key(&index, |well| well.index).map(|at| &step.wells.wells[at]);
-            well.map_or(0.0, |well| {
-                well.strength(step.matrix, pressure, &well.row_sums(step.wells.block_size, pressure))
-            })
+            well.map_or(0.0, |well| well.strength(step.matrix, pressure))
         };
         let (cells, well_cells, sample) = (step.matrix.pattern.rows(), &step.wells.layout.cells, step.sample);
         let facts = Facts { options, hardware: Hardware::Cpu, cells, sample, well_cells, well_strength, reuse };

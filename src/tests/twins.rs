@@ -34,8 +34,9 @@ impl Bench {
     fn new(device: Box<dyn Device>, fuses: bool, recipe: Recipe, step: &Step) -> Self {
         let mut workspace = Workspace::new(device, step.rhs.len());
         let (a, scale) = (workspace.device.matrix(step.matrix.pattern, recipe.pressure, false).unwrap(), 4.0);
-        let wells = &Arc::new(LumpedWells::new(step.wells, recipe.pressure, step.workers));
+        let wells = &LumpedWells { set: Arc::clone(step.wells), pressure: recipe.pressure };
         block_on(workspace.device.write(Input::Matrix { to: a, values: step.matrix, wells, scale })).unwrap();
+        block_on(workspace.device.write(Input::WellsOfMatrix { to: a, wells, scale })).unwrap();
         Self { workspace, a, fuses, random: fastrand::Rng::with_seed(1), results: Vec::new() }
     }
 

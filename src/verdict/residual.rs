@@ -87,7 +87,7 @@ impl TrueResidual<'_> {
         let (pattern, size) = (self.matrix.pattern, self.matrix.pattern.block_size);
         let most_solves = if arithmetic == Arithmetic::F64 { 2 } else { 60 };
         let of_wells =
-            self.wells.map(self.workers, |_, well| (well.exact_terms(size, x, most_solves), well.row_sizes(size)));
+            self.wells.map(self.workers, |well| (well.exact_terms(size, x, most_solves), well.row_sizes(size)));
         let perforated: Vec<_> = self.wells.layout.by_cell.chunk_by(|a, b| a[0] == b[0]).collect();
         let (mut rest, mut end) = (out, 0);
         let jobs = perforated.chunks(PERFORATED_CELLS_IN_A_JOB).map(|perforated| {

@@ -148,7 +148,7 @@ impl<S: Real, T: Real> Cpu<S, T> {
                 let size = set.block_size;
                 set.add_terms(
                     1.0,
-                    &set.map(workers, |_, well| well.terms(size, |cell, unknown| y[cell * size + unknown].wide())),
+                    &set.map(workers, |well| well.terms(size, |cell, unknown| y[cell * size + unknown].wide())),
                     y,
                 );
             }
@@ -298,6 +298,8 @@ impl<S: Real, T: Real> Device for Cpu<S, T> {
             },
             Input::Matrix { to, values, wells, scale } => self.matrices[to.0].load(values, wells, scale, workers),
             Input::Wells { to, wells } => self.wells[to.0] = Arc::clone(wells),
+            // They came with the matrix.
+            Input::WellsOfMatrix { .. } => {}
             // Only the true residual reads them.
             Input::Remainders { .. } | Input::PerforatedRows { .. } => {}
         }

@@ -17,7 +17,7 @@ pub(crate) struct Matrix<S, T> {
     pub(super) pressure: Option<usize>,
     /// Or their remainders, where `T` is `f64`.
     pub(super) row_sums: Vec<T>,
-    pub(super) wells: Option<(Arc<LumpedWells>, f64)>,
+    pub(super) wells: Option<(LumpedWells, f64)>,
     /// What the wells take from a product. It is zero but for the wells' cells.
     well_terms: Vec<T>,
 }
@@ -36,9 +36,9 @@ impl<S: Real, T: Real> Matrix<S, T> {
         }
     }
 
-    pub(super) fn load(&mut self, values: &Values, wells: &Arc<LumpedWells>, scale: f64, workers: &Workers) {
+    pub(super) fn load(&mut self, values: &Values, wells: &LumpedWells, scale: f64, workers: &Workers) {
         self.clear_well_terms();
-        self.wells = (!wells.set.wells.is_empty()).then(|| (Arc::clone(wells), scale));
+        self.wells = (!wells.set.wells.is_empty()).then(|| (wells.clone(), scale));
         let rounding = Rounding { scale, pressure: self.pressure.unwrap_or(0), remainders: Self::IS_WIDE };
         let (pattern, mut out, mut sums) = (&self.pattern, &mut self.values[..], &mut self.row_sums[..]);
         let jobs = pattern.jobs().map(|rows| {

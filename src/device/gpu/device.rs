@@ -13,6 +13,7 @@ use super::transfer::Readback;
 use super::vectors::{PartialSums, basis_spans};
 use super::{factors, matrix, pressure, scalar_matrices, wells};
 use crate::host::{Stamp, Task, pieces};
+use crate::matrix::wells::LumpedWells;
 use crate::matrix::{Pattern, Sparse, Step};
 use crate::model::{DeviceError, DeviceResult, GpuClass, Precision, Recipe};
 use crate::plan::{FactorPlan, TileShape};
@@ -331,14 +332,19 @@ impl Device for GpuDevice {
                 }
                 Input::Matrix { to, values, wells, scale } => {
                     held.matrices[to.0].load(engine, (values, wells), 0..values.pattern.rows(), scale, false).await?;
-                    held.matrices[to.0].load_wells(engine, wells, scale, reshaped).await
+                    held.matrices[to.0].load_well_layout(engine, &wells.set, reshaped).await
+                }
+                Input::WellsOfMatrix { to, wells, scale } => {
+                    held.matrices[to.0].wells.load_values(engine, types.real, wells, scale).await
                 }
                 // The true residual takes the perforated rows from the host.
                 Input::Remainders { to, values, rows, scale } => {
                     held.matrices[to.0].load(engine, (values, &Default::default()), rows, scale, true).await
                 }
                 Input::Wells { to, wells } => {
-                    held.wells[to.0].load(engine, (types.real, 1.0), (wells, &[]), reshaped).await
+                    held.wells[to.0].load_layout(engine, types.real, wells, reshaped).await?;
+                    let wells = &LumpedWells { set: Arc::clone(wells), pressure: None };
+                    held.wells[to.0].load_values(engine, types.real, wells, 1.0).await
                 }
                 Input::PerforatedRows { to, wells, residual } => {
                     held.matrices[to.0].wells.load_perforated_rows(engine, wells, residual).await

@@ -155,9 +155,9 @@ kernels! {
         reads: [scalars, structure, values, perforated, x, rhs],
         writes: [r, sums],
     }
-    Wells = "wells" with ["scalars"], ON_VECTORS, each_block_size => {
-        constants: [b],
-        params: [guard: Scalar, first_well: usize, first_phase: usize, end_phase: usize, last_phase: usize, pressure: usize, is_pressure: bool],
+    Wells = "wells" with ["scalars"], ON_VECTORS, || for_each_block_size(|_| vec![vec![SHORT_WELL]]) => {
+        constants: [b, short_well],
+        params: [guard: Scalar, are_short: bool, first_well: usize, first_phase: usize, end_phase: usize, last_phase: usize, pressure: usize, is_pressure: bool],
         reads: [scalars, words, values, x],
         writes: [t, terms],
     }
@@ -203,7 +203,7 @@ kernels! {
             first_row: usize, rows: usize, groups: usize, first_entry: usize, row_sums: usize, well_shares: usize,
             has_wells: bool, weights_are_given: bool
         ],
-        reads: [structure, values, well_sums],
+        reads: [structure, values],
         writes: [all_weights, columns, system],
     }
     PressureResidual = "pressure_residual" with ["scalars", "span"], ON_VECTORS, each_block_size => {
@@ -261,6 +261,8 @@ const CONVERTING: &[Types] =
 pub(super) const LARGEST_SHARED_BLOCK: usize = 4;
 /// Workgroups for each parcel of an upload.
 pub(super) const UNPACKING_GROUPS: usize = 16;
+/// The most unknowns of a well that a workgroup keeps in its own memory. In `f64` they take 12 KiB.
+pub(super) const SHORT_WELL: usize = 1536;
 
 /// How many threads share a row of blocks, how many blocks each takes at a time, and how many scalar
 /// rows each finishes. Small blocks need several in flight to cover the memory's latency.

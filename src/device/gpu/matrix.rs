@@ -13,7 +13,7 @@ use super::storage::Storage;
 use super::wells::Wells;
 use crate::host::{Groups, pieces};
 use crate::matrix::rounding::row_sums;
-use crate::matrix::wells::LumpedWells;
+use crate::matrix::wells::{LumpedWells, WellSet};
 use crate::matrix::{Pattern, Values};
 use crate::model::{DeviceError, DeviceResult};
 use crate::program::Scalar;
@@ -120,14 +120,13 @@ impl Matrix {
     }
 
     /// `reshaped` is called if the dispatches for the wells are no longer the same.
-    pub(super) async fn load_wells(
+    pub(super) async fn load_well_layout(
         &mut self,
         engine: &mut Engine,
-        wells: &LumpedWells,
-        scale: f64,
+        set: &WellSet,
         reshaped: impl FnOnce(),
     ) -> DeviceResult<()> {
-        let (set, by_cell) = (&*wells.set, &wells.set.layout.by_cell);
+        let by_cell = &set.layout.by_cell;
         if !self.wells.has_layout_of(set) && !by_cell.is_empty() {
             // Where the terms of each row start.
             let offsets = Groups::new(self.pattern.rows(), by_cell.iter().map(|&[cell, ..]| (cell, 0))).offsets;
@@ -136,9 +135,7 @@ impl Matrix {
                 engine.write(&segment.structure, size_of_val(offsets), offsets).await?;
             }
         }
-        let mut row_sums = Vec::with_capacity(by_cell.len() * set.block_size);
-        wells.row_sums_in(&(0..self.pattern.rows())).for_each(|(_, sums)| row_sums.extend(sums.iter().copied()));
-        self.wells.load(engine, (self.types.real, scale), (set, &row_sums), reshaped).await
+        self.wells.load_layout(engine, self.types.real, set, reshaped).await
     }
 
     /// Sends `rows`, or else their `remainders`.

@@ -7,7 +7,6 @@ use super::shader::{GROUP, Types};
 
 pub(super) fn system(context: &mut Context, a: &Matrix, are_given: bool, [weights, columns, system]: [&Vector; 3]) {
     let (b, pressure, real) = (a.pattern.block_size, a.pressure.unwrap_or(0), context.types.real);
-    let well_sums = a.wells.row_sums();
     for segment in &a.segments {
         let groups = segment.rows.len().div_ceil(GROUP).min(MAX_GROUPS);
         let arguments = kernels::PressureSystem {
@@ -19,11 +18,10 @@ pub(super) fn system(context: &mut Context, a: &Matrix, are_given: bool, [weight
             first_entry: segment.entries.start,
             row_sums: a.row_sums(segment),
             well_shares: a.pattern.columns.len(),
-            has_wells: well_sums.is_some(),
+            has_wells: a.wells.are_present(),
             weights_are_given: are_given,
             structure: &segment.structure,
             values: &segment.values,
-            well_sums: well_sums.unwrap_or(&context.shared.nothing),
             all_weights: &weights.buffer,
             columns: &columns.buffer,
             system: &system.buffer,

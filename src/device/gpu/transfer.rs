@@ -13,6 +13,7 @@ use super::storage::Storage;
 use crate::model::{DeviceError, DeviceResult};
 
 const BYTES_IN_A_JOB: usize = 1 << 17;
+const SMALL_JOB: usize = 1 << 14;
 
 impl Engine {
     /// Has `fill` write the bytes that go to each of `targets`, which together fit one chunk.
@@ -54,7 +55,7 @@ impl Engine {
     }
 
     /// Has `write` make `size` bytes of each value in `parts`, from the byte `offset` of `target` on.
-    async fn write_with<'a, S: Sync + 'a, F: Copy + Send>(
+    async fn write_with<'a, S: Sync + 'a, F: Copy + Send + Sync>(
         &mut self,
         (target, mut offset): (&Storage, usize),
         size: usize,
@@ -72,9 +73,12 @@ impl Engine {
             })
             .collect();
             self.upload(&[(target, offset..offset + length * size)], |mut writer| {
-                let jobs =
-                    fitting.into_iter().map(|(values, with)| (values, with, writer.take_front(values.len() * size)));
-                workers.map(jobs, |(values, with, mut writer)| write(values, with, &mut writer));
+                // Many small parts share a job.
+                let jobs = fitting.chunks((fitting.len() * SMALL_JOB).div_ceil(length * size).max(1));
+                let bytes = |job: &[(&[S], F)]| job.iter().map(|(values, _)| values.len() * size).sum();
+                workers.map(jobs.map(|job| (job, writer.take_front(bytes(job)))), |(job, mut writer)| {
+                    job.iter().for_each(|&(values, with)| write(values, with, &mut writer))
+                });
             })
             .await?;
             offset += length * size;

@@ -8,7 +8,7 @@ use super::kernels;
 use super::shader::Float;
 use super::storage::Storage;
 use crate::host::pieces;
-use crate::matrix::wells::{Layout, PreparedWell, WellSet};
+use crate::matrix::wells::{Layout, LumpedWells, PreparedWell, WellSet};
 use crate::model::DeviceResult;
 
 const HEADER: usize = 8;
@@ -17,6 +17,8 @@ const HEADER: usize = 8;
 pub(super) struct Wells {
     /// The one that the device has.
     layout: Option<Arc<Layout>>,
+    /// The last set is freed here, when the device is busy.
+    loaded: Arc<WellSet>,
     dispatches: Dispatches,
 }
 
@@ -27,6 +29,8 @@ struct Dispatches {
     perforations: usize,
     /// Those of the well that has most.
     levels: usize,
+    /// Each well's unknowns fit in a workgroup's memory.
+    are_short: bool,
     /// The words, the values, the unknowns, the terms, and the true residual of each term's cell.
     buffers: [Option<Storage>; 5],
 }
@@ -36,26 +40,48 @@ impl Wells {
         self.layout.as_ref().is_some_and(|own| Arc::ptr_eq(own, &set.layout))
     }
 
-    /// `row_sums` are by rising cells. `reshaped` is called if the dispatches are no longer the same.
-    pub async fn load(
+    /// `reshaped` is called if the dispatches are no longer the same.
+    pub async fn load_layout(
         &mut self,
         engine: &mut Engine,
-        (real, scale): (Float, f64),
-        (set, row_sums): (&WellSet, &[f64]),
+        real: Float,
+        set: &WellSet,
         reshaped: impl FnOnce(),
     ) -> DeviceResult<()> {
         if !self.has_layout_of(set) {
             self.layout = None;
-            let words = pack(set, row_sums.len());
+            let words = pack(set);
             self.reserve(engine, real, set, words.len(), reshaped)?;
             if let Some([buffer, ..]) = self.buffers() {
                 engine.write(buffer, 0, &words).await?;
             }
             self.layout = Some(Arc::clone(&set.layout));
         }
+        Ok(())
+    }
+
+    pub async fn load_values(
+        &mut self,
+        engine: &mut Engine,
+        real: Float,
+        wells: &LumpedWells,
+        scale: f64,
+    ) -> DeviceResult<()> {
+        assert!(self.has_layout_of(&wells.set), "wells come after their layout");
+        self.loaded = Arc::clone(&wells.set);
         let Some([_, values, ..]) = self.buffers() else { return Ok(()) };
-        let parts = set.wells.iter().flat_map(|well| values_of(well).into_iter().zip([1.0, scale, 1.0]));
-        engine.write_scaled(values, real, [(row_sums, scale)].into_iter().chain(parts).collect::<Vec<_>>()).await
+        let mut parts = Vec::with_capacity(4 * wells.set.wells.len());
+        for well in &wells.set.wells {
+            // Without a pressure, nothing reads what stands in the place of the row sums.
+            let sums = wells.pressure.map_or(&well.gather[..term_count(well)], |_| well.row_sums(wells.pressure));
+            parts.extend([
+                (&well.gather[..], 1.0),
+                (&well.scatter, scale),
+                (sums, scale),
+                (well.factors.links(&well.shape), 1.0),
+            ]);
+        }
+        engine.write_scaled(values, real, parts).await
     }
 
     fn reserve(
@@ -71,10 +97,12 @@ impl Wells {
         let levels =
             set.wells.iter().map(|well| well.shape.elimination.links.chunk_by(|a, b| a.level == b.level).count());
         let (terms, levels) = (perforations * set.block_size, levels.max().unwrap_or(0));
-        let mut dispatches = Dispatches { count: set.wells.len(), perforations, levels, ..self.dispatches.clone() };
+        let are_short = set.wells.iter().all(|well| well.shape.unknowns() <= kernels::SHORT_WELL);
+        let mut dispatches =
+            Dispatches { count: set.wells.len(), perforations, levels, are_short, ..self.dispatches.clone() };
         let needed = [
             words * size_of::<u32>(),
-            (terms + sum(value_count)) * real.bytes(),
+            sum(value_count) * real.bytes(),
             sum(|well| well.shape.unknowns()) * real.bytes(),
             terms * real.bytes(),
             terms * size_of::<f64>(),
@@ -109,9 +137,8 @@ impl Wells {
         self.buffers().map(|[.., perforated]| perforated)
     }
 
-    /// A buffer that starts with the row sums of each term.
-    pub fn row_sums(&self) -> Option<&Storage> {
-        self.buffers().map(|[_, values, ..]| values)
+    pub fn are_present(&self) -> bool {
+        self.dispatches.count > 0
     }
 
     /// Dispatches the terms CᵀD⁻¹B x, with `pressure` in difference form. Returns their buffer, if there are wells.
@@ -126,11 +153,18 @@ impl Wells {
     ) -> Option<&Storage> {
         let ([words, values, t, terms, _], last_phase) = (self.buffers()?, self.dispatches.levels + 1);
         let (guard, scalars, x) = (context.guard, &context.shared.scalars, &x.buffer);
-        for phases in context.engine.gpu.between_barriers(last_phase + 1) {
+        let (are_short, all) = (self.dispatches.are_short, last_phase + 1);
+        for phases in if are_short {
+            pieces(0..all, all).collect::<Vec<_>>()
+        } else {
+            context.engine.gpu.between_barriers(all).collect()
+        } {
             for wells in pieces(0..self.dispatches.count, MAX_DISPATCH) {
                 let (first_well, first_phase, end_phase) = (wells.start, phases.start, phases.end);
                 let arguments = kernels::Wells {
                     b,
+                    short_well: kernels::SHORT_WELL,
+                    are_short,
                     guard,
                     first_well,
                     first_phase,
@@ -165,23 +199,23 @@ impl Wells {
     }
 }
 
-fn values_of(well: &PreparedWell) -> [&[f64]; 3] {
-    [&well.gather, &well.scatter, well.factors.links(&well.shape)]
+fn term_count(well: &PreparedWell) -> usize {
+    well.scatter.len() / well.shape.equations()
 }
 
 fn value_count(well: &PreparedWell) -> usize {
-    values_of(well).map(<[f64]>::len).iter().sum()
+    well.gather.len() + well.scatter.len() + term_count(well) + well.factors.links(&well.shape).len()
 }
 
 /// The headers, the cell of each term, and then each well's lists. The terms of a cell lie together.
-fn pack(set: &WellSet, first_value: usize) -> Vec<u32> {
+fn pack(set: &WellSet) -> Vec<u32> {
     let mut words = vec![0; HEADER * set.wells.len()];
     let mut terms: Vec<_> = set.wells.iter().map(|well| vec![0; well.shape.perforations.len()]).collect();
     for (&[cell, well, perforation], term) in set.layout.by_cell.iter().zip(0..) {
         terms[well as usize][perforation as usize] = term;
         words.push(cell);
     }
-    let (mut unknowns, mut values) = (0, first_value);
+    let (mut unknowns, mut values) = (0, 0);
     for (index, (well, terms)) in set.wells.iter().zip(terms).enumerate() {
         let (perforations, elimination, perforation_list) =
             (&well.shape.perforations, &well.shape.elimination, words.len());

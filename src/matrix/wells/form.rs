@@ -19,6 +19,8 @@ pub(crate) struct PreparedWell {
     /// C.
     pub scatter: Vec<f64>,
     pub factors: Factors,
+    /// For each of a cell's unknowns: the terms where that is one in every cell.
+    row_sums: Vec<f64>,
     /// For the true residual: B, and the blocks of D unless the caller gave its inverse.
     pub(super) b: Vec<f64>,
     pub(super) d: Option<Vec<f64>>,
@@ -68,7 +70,13 @@ impl PreparedWell {
                 add_product(out, 1.0, factors.inverted_pivot(shape, segment as usize), b, [equations, B]);
             }
         }));
-        Self { index, shape: Arc::clone(shape), gather, scatter: c, factors, b, d: None }
+        Self { index, shape: Arc::clone(shape), gather, scatter: c, factors, row_sums: Vec::new(), b, d: None }
+    }
+
+    pub(super) fn with_row_sums(mut self, size: usize) -> Self {
+        let of_each = (0..size).map(|unknown| self.terms(size, |_, other| (other == unknown).into()));
+        self.row_sums = of_each.collect::<Vec<_>>().concat();
+        self
     }
 
     /// The terms of CᵀD⁻¹B x, for each perforation in turn. `x` takes a cell and one of its unknowns.
@@ -96,9 +104,10 @@ impl PreparedWell {
         terms
     }
 
-    /// Its terms where `unknown` is one in every cell.
-    pub fn row_sums(&self, size: usize, unknown: usize) -> Vec<f64> {
-        self.terms(size, |_, other| (other == unknown).into())
+    /// Its terms where `unknown` is one in every cell. Without an unknown they are empty.
+    pub fn row_sums(&self, unknown: Option<usize>) -> &[f64] {
+        let length = self.scatter.len() / self.shape.equations();
+        unknown.map_or(&[], |unknown| &self.row_sums[unknown * length..][..length])
     }
 
     /// Not generic, so that it is compiled once.

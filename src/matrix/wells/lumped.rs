@@ -10,26 +10,25 @@ use super::set::WellSet;
 use crate::host::Workers;
 use crate::simd::Real;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct LumpedWells {
     pub set: Arc<WellSet>,
+    /// Without one, nothing is lumped.
     pub pressure: Option<usize>,
-    /// Each well's W 1, for each perforation in turn. Without a pressure they are zero.
-    pub row_sums: Vec<Vec<f64>>,
 }
 
 impl LumpedWells {
-    pub fn new(set: &Arc<WellSet>, pressure: Option<usize>, workers: &Workers) -> Self {
-        let row_sums = set.map(workers, |_, well| well.row_sums(set.block_size, pressure.unwrap_or(set.block_size)));
-        Self { set: Arc::clone(set), pressure, row_sums }
-    }
-
     /// The cell and the row sums of each perforation in `cells`, by rising cells.
     pub fn row_sums_in(&self, cells: &Range<usize>) -> impl Iterator<Item = (usize, &[f64])> {
         let size = self.set.block_size;
-        self.set.layout.perforations_in(cells).iter().map(move |&[cell, well, perforation]| {
-            (cell as usize, &self.row_sums[well as usize][perforation as usize * size..][..size])
-        })
+        self.pressure.map_or(&[][..], |_| self.set.layout.perforations_in(cells)).iter().map(
+            move |&[cell, well, perforation]| {
+                (
+                    cell as usize,
+                    &self.set.wells[well as usize].row_sums(self.pressure)[perforation as usize * size..][..size],
+                )
+            },
+        )
     }
 
     /// Adds `factor` Σ (W x − (W 1) p) to `out`. `x` takes a cell and one of its unknowns.
@@ -41,9 +40,9 @@ impl LumpedWells {
         workers: &Workers,
     ) {
         let (size, pressure) = (self.set.block_size, self.pressure.unwrap_or(0));
-        let terms = self.set.map(workers, |at, well| {
+        let terms = self.set.map(workers, |well| {
             let mut terms = well.terms(size, &x);
-            let of_perforations = terms.chunks_exact_mut(size).zip(self.row_sums[at].chunks_exact(size));
+            let of_perforations = terms.chunks_exact_mut(size).zip(well.row_sums(self.pressure).chunks_exact(size));
             for ((terms, sums), &[_, cell]) in of_perforations.zip(&well.shape.perforations) {
                 let own = x(cell as usize, pressure);
                 terms.iter_mut().zip(sums).for_each(|(term, sum)| *term -= sum * own);

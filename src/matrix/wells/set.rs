@@ -79,9 +79,13 @@ impl WellSet {
         Self { block_size, wells, layout: Arc::new(Layout { shapes, cells, by_cell }) }
     }
 
-    /// `work` takes a well's place in the set, and the well.
-    pub fn map<R: Send>(&self, workers: &Workers, work: impl Fn(usize, &PreparedWell) -> R + Sync) -> Vec<R> {
-        map_in_jobs(&self.wells, |well| well.gather.len() + well.factors.links(&well.shape).len(), workers, work)
+    pub fn map<R: Send>(&self, workers: &Workers, work: impl Fn(&PreparedWell) -> R + Sync) -> Vec<R> {
+        map_in_jobs(
+            &self.wells,
+            |well| well.gather.len() + well.factors.links(&well.shape).len(),
+            workers,
+            |_, well| work(well),
+        )
     }
 
     /// Adds `factor` times each well's `terms` to its cells, in a fixed order.

@@ -23,10 +23,10 @@ const STRENGTHS: std::ops::Range<f64> = 0.5..1.01;
 const MOST_EQUATIONS: usize = 16;
 
 impl PreparedWell {
-    /// The largest share of a cell's diagonal that the well takes back. `row_sums` are its own, of `pressure`.
-    pub fn strength(&self, matrix: &Values, pressure: usize, row_sums: &[f64]) -> f64 {
+    /// The largest share of a cell's diagonal that the well takes back.
+    pub fn strength(&self, matrix: &Values, pressure: usize) -> f64 {
         for_block_size!(matrix.pattern.block_size, B => {
-            let shares = self.shape.perforations.iter().zip(cells::<f64, B>(row_sums)).map(|(&[_, cell], sums)| {
+            let shares = self.shape.perforations.iter().zip(cells::<f64, B>(self.row_sums(Some(pressure)))).map(|(&[_, cell], sums)| {
                 let inverse = inverted_diagonal::<B>(matrix, cell as usize);
                 (0..B).map(|r| inverse[r][pressure] * sums[r]).sum::<f64>()
             });
@@ -71,11 +71,9 @@ fn inverted_diagonal<const B: usize>(matrix: &Values, cell: usize) -> Block<f64,
 impl LumpedWells {
     /// The terms to add after a sweep, for the strong wells. `last` is their layout in the step before.
     pub fn for_smoothing(&self, matrix: &Values, last: &Arc<Layout>, workers: &Workers) -> WellSet {
-        let wells = self.set.map(workers, |at, well| {
+        let wells = self.set.map(workers, |well| {
             let pressure = self.pressure.filter(|_| well.shape.equations() <= MOST_EQUATIONS)?;
-            STRENGTHS
-                .contains(&well.strength(matrix, pressure, &self.row_sums[at]))
-                .then(|| well.for_smoothing(matrix))?
+            STRENGTHS.contains(&well.strength(matrix, pressure)).then(|| well.for_smoothing(matrix))?
         });
         WellSet::new(self.set.block_size, wells.into_iter().flatten().collect(), Vec::new(), last)
     }

@@ -216,7 +216,7 @@ fn ties(step: &Step, pressure: usize, weights: &[f64], unit: f64) -> Vec<Tie> {
         ties.extend(cells.chunk_by(|a, b| a == b).map(|same| Tie { cell: same[0], well, coupling: 0.0 }));
     }
     for well in &step.wells.wells {
-        let terms = well.row_sums(size, pressure);
+        let terms = well.row_sums(Some(pressure));
         for (&[_, cell], terms) in well.shape.perforations.iter().zip(terms.chunks_exact(size)) {
             let tie = ties.partition_point(|tie| (tie.well as usize, tie.cell) < (well.index, cell));
             ties[tie].coupling -= (unit
