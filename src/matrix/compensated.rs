@@ -16,6 +16,11 @@ impl Compensated {
     }
 
     #[inline(always)]
+    pub fn within(value: f64, error: f64) -> Self {
+        Self { high: value, low: 0.0, error }
+    }
+
+    #[inline(always)]
     pub fn value(self) -> f64 {
         self.high + self.low
     }
@@ -35,5 +40,25 @@ impl Compensated {
         self.add_product(factor, other.high);
         self.add_product(factor, other.low);
         self.error += factor.abs() * other.error;
+    }
+}
+
+/// Four of them side by side, which fill a register.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct FourCompensated([[f64; 4]; 3]);
+
+impl FourCompensated {
+    #[inline(always)]
+    pub fn add_products(&mut self, a: [f64; 4], b: f64) {
+        for (lane, a) in a.into_iter().enumerate() {
+            let mut sum = self.get(lane);
+            sum.add_product(a, b);
+            (self.0[0][lane], self.0[1][lane], self.0[2][lane]) = (sum.high, sum.low, sum.error);
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, lane: usize) -> Compensated {
+        Compensated { high: self.0[0][lane], low: self.0[1][lane], error: self.0[2][lane] }
     }
 }

@@ -27,7 +27,7 @@ pub(crate) struct TrueResidual<'a> {
     pub workers: &'a Workers,
 }
 
-const PERFORATED_CELLS_IN_A_JOB: usize = 64;
+const PERFORATIONS_IN_A_JOB: usize = 64;
 
 impl TrueResidual<'_> {
     /// Writes the rows of the cells that no well perforates.
@@ -85,38 +85,43 @@ impl TrueResidual<'_> {
     /// Writes the rows of the other cells, which no device computes: a well needs its own refinement.
     pub fn perforated(&self, arithmetic: Arithmetic, x: &[f64], out: &mut [f64]) -> Squares {
         let (pattern, size) = (self.matrix.pattern, self.matrix.pattern.block_size);
-        let most_solves = if arithmetic == Arithmetic::F64 { 2 } else { 60 };
-        let of_wells =
-            self.wells.map(self.workers, |well| (well.exact_terms(size, x, most_solves), well.row_sizes(size)));
-        let perforated: Vec<_> = self.wells.layout.by_cell.chunk_by(|a, b| a[0] == b[0]).collect();
-        let (mut rest, mut end) = (out, 0);
-        let jobs = perforated.chunks(PERFORATED_CELLS_IN_A_JOB).map(|perforated| {
-            let first = std::mem::replace(&mut end, perforated[perforated.len() - 1][0][0] as usize + 1);
-            (perforated, first, take_front(&mut rest, (end - first) * size))
+        let of_wells = self
+            .wells
+            .map(self.workers, |well| (well.exact_terms(size, x, arithmetic == Arithmetic::F64), well.row_sizes(size)));
+        let (layout, mut rest) = (&self.wells.layout, out);
+        let firsts = layout.by_cell.iter().step_by(PERFORATIONS_IN_A_JOB).map(|&[cell, ..]| cell as usize);
+        let jobs = firsts.clone().zip(firsts.skip(1).chain([pattern.rows()])).scan(0, |done, (first, end)| {
+            let skipped = first - std::mem::replace(done, end);
+            Some((first..end, &mut take_front(&mut rest, (skipped + end - first) * size)[skipped * size..]))
         });
-        let parts = self.workers.map(jobs, |(perforated, first, out)| {
-            let mut squares = Squares::default();
-            perforated.iter().for_each(|perforations| self.matrix.prefetch_row(perforations[0][0] as usize));
-            for perforations in perforated {
+        let parts = self.workers.map(jobs, |(rows, out)| {
+            let (mut squares, first, perforations) = (Squares::default(), rows.start, layout.perforations_in(&rows));
+            perforations.iter().for_each(|&[cell, ..]| self.matrix.prefetch_row(cell as usize));
+            for perforations in perforations.chunk_by(|a, b| a[0] == b[0]) {
                 let cell = perforations[0][0] as usize;
-                self.matrix.with_rows(cell..cell + 1, |values| {
-                    for_block_size!(size, B => {
-                        let b = cells::<f64, B>(self.rhs)[cell];
-                        let (mut sums, mut sizes) = (b.map(Compensated::of), [0.0; B]);
-                        for &[_, well, perforation] in *perforations {
-                            let (terms, term_sizes) = &of_wells[well as usize];
-                            for r in 0..B {
-                                sums[r].add_scaled(1.0, terms[perforation as usize * B + r]);
-                                sizes[r] = term_sizes[perforation as usize * B + r].max(sizes[r]);
-                            }
+                self.matrix.with_rows(cell..cell + 1, |values| for_block_size!(size, B, isa => {
+                    let b = cells::<f64, B>(self.rhs)[cell];
+                    let (mut sums, mut sizes) = (b.map(Compensated::of), [0.0; B]);
+                    for &[_, well, perforation] in perforations {
+                        let (terms, term_sizes) = &of_wells[well as usize];
+                        for r in 0..B {
+                            sums[r].add_scaled(1.0, terms[perforation as usize * B + r]);
+                            sizes[r] = term_sizes[perforation as usize * B + r].max(sizes[r]);
                         }
-                        let own = compensated(blocks(values), &pattern.columns[pattern.entries(cell)], x, b, sums);
-                        for ((row, size), out) in own.into_iter().zip(sizes).zip(&mut out[(cell - first) * B..]) {
-                            *out = row.residual;
-                            squares.add_row(Row { size: row.size.max(size), ..row }, self.scales);
+                    }
+                    let (blocks, columns) = (blocks(values), &pattern.columns[pattern.entries(cell)]);
+                    let (rows, errors) = match arithmetic {
+                        Arithmetic::F64 => {
+                            (in_f64::<B, _>(isa, blocks, columns, x, sums.map(Compensated::value)), sums.map(|sum| sum.error))
                         }
-                    })
-                });
+                        Arithmetic::Compensated => (compensated(blocks, columns, x, b, sums), [0.0; B]),
+                    };
+                    for (r, row) in rows.into_iter().enumerate() {
+                        let (error, size) = (row.error + errors[r], row.size.max(sizes[r]));
+                        out[(cell - first) * B + r] = row.residual;
+                        squares.add_row(Row { error, rhs: b[r], size, ..row }, self.scales);
+                    }
+                }));
             }
             squares
         });

@@ -309,8 +309,8 @@ impl Device for GpuDevice {
         let stamp = Stamp::default();
         // A step that compiles shaders does so side by side, and its phases are not told apart.
         if !self.engine.has_new_bindings() {
-            self.engine.submit();
             self.engine.expect_again();
+            self.engine.submit();
             let done = Arc::clone(&stamp);
             self.engine.gpu.queue.on_submitted_work_done(move || _ = done.set(Instant::now()));
         }

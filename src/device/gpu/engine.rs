@@ -20,6 +20,8 @@ use crate::model::{DeviceError, DeviceResult, GpuClass};
 pub(super) const MAX_DISPATCH: usize = 65_535;
 /// Keeps each submission short even when an ordering has thousands of dispatches.
 const MOST_COMMANDS: usize = 512;
+/// A step's first submissions. By the end of them the host is ahead of the device.
+const ENCODED_AHEAD: usize = 3;
 
 /// A shader with its arguments. Steps repeat the same ones, so each is set up once.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -81,9 +83,8 @@ pub(super) struct Engine {
     /// New buffers, with what they are to hold.
     pub unfilled: Vec<(Storage, Arc<Vec<u32>>)>,
     commands: Vec<Command>,
-    submitted: Vec<Command>,
-    /// Commands that are likely to come again, and those that have been encoded in advance for that.
-    to_encode: Option<Vec<Command>>,
+    /// Submissions that are likely to come again, and those that have been encoded in advance for that.
+    to_encode: Option<Vec<Vec<Command>>>,
     encoded: Vec<(Vec<Command>, wgpu::CommandBuffer)>,
     bindings: FxHashMap<Call, Arc<Binding>>,
     new_bindings: Vec<Arc<Binding>>,
@@ -103,7 +104,6 @@ impl Engine {
             profile: Profile::default(),
             unfilled: Vec::new(),
             commands: Vec::new(),
-            submitted: Vec::new(),
             to_encode: None,
             encoded: Vec::new(),
             bindings: FxHashMap::default(),
@@ -260,23 +260,28 @@ impl Engine {
             let finished = ready.unwrap_or_else(|| encode(gpu, profile, commands));
             staging.submit(|| _ = gpu.queue.submit([finished]));
         });
-        self.submitted = std::mem::take(&mut self.commands);
+        let submitted = std::mem::take(&mut self.commands);
+        if let Some(all) = self.to_encode.as_mut().filter(|all| all.len() < ENCODED_AHEAD) {
+            all.push(submitted);
+        }
         self.submissions
     }
 
-    /// The last submission is likely to come again in the next step, while the device is idle.
+    /// The next submissions are likely to come again in the next step, when the device would wait for them.
     pub fn expect_again(&mut self) {
-        self.to_encode = Some(std::mem::take(&mut self.submitted)).filter(|_| !Profile::is_on());
+        self.to_encode = (!Profile::is_on()).then(Vec::new);
     }
 
-    /// Encodes that submission now, while the device is busy. That saves a short step a tenth of its time.
+    /// Encodes those now, while the device is busy. Encoding a short step takes about as long as running it.
     pub fn encode_ahead(&mut self) {
         let Self { gpu, faults, profile, to_encode, encoded, .. } = self;
-        if let Some(commands) = to_encode.take() {
-            // The two staging chunks may take turns, and so may two submissions.
-            encoded.truncate(1);
-            let finished = faults.catch(&gpu.device, || encode(gpu, profile, &commands));
-            encoded.insert(0, (commands, finished));
+        // The two staging chunks may take turns, so the last step's are kept too.
+        for commands in to_encode.take().into_iter().flatten() {
+            if !encoded.iter().any(|(own, _)| *own == commands) {
+                let finished = faults.catch(&gpu.device, || encode(gpu, profile, &commands));
+                encoded.truncate(2 * ENCODED_AHEAD - 1);
+                encoded.insert(0, (commands, finished));
+            }
         }
     }
 

@@ -54,6 +54,10 @@ impl Shape {
     fn lanes(self, columns: usize) -> usize {
         /// About as many as a large GPU runs at once.
         const THREADS: usize = 200_000;
+        if columns > 1 && self.rows * columns > THREADS / 16 {
+            // Neighbouring threads then take neighbouring columns, and their loads are contiguous.
+            return 1;
+        }
         let cost = |&lanes: &usize| {
             let turns = |length: usize| length.div_ceil(lanes * IN_FLIGHT);
             // Threads that run together wait for the longest of their rows, which is half as long again as the mean.

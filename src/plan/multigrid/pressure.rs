@@ -25,6 +25,9 @@ const MOST_CANCELLATION: f32 = 3.0;
 const BOUNDARY_RATIO: f32 = 100.0;
 /// A smaller share hardly changes the interpolation.
 const LEAST_BOUNDARY: f32 = 0.05;
+/// A coupling that is zero has this share of its row's diagonal as slack. A cut may then lose as much as it
+/// leaves, which the cycle bears. With the whole diagonal, Norne's maps grow by a third.
+const SLACK: f32 = 0.1;
 
 pub(super) struct PressureSystem<'a> {
     pattern: &'a Pattern,
@@ -106,7 +109,7 @@ impl<'a> PressureSystem<'a> {
         scales.map(|(scale, [_, cancellation])| scale / (cancellation / MOST_CANCELLATION).max(1.0)).collect()
     }
 
-    /// A coupling that is zero may become as large as its row's diagonal.
+    /// That of each entry of the matrix.
     fn slack(&self, workers: &Workers) -> Vec<f32> {
         let (matrix, mut slack) = (&self.matrix, zeros(self.matrix.entries.len()));
         let (length, mut rest) =
@@ -120,7 +123,7 @@ impl<'a> PressureSystem<'a> {
                     .zip(entries)
                     .filter(|(_, (row, entry))| entry.value == 0.0 && entry.column as usize != *row)
                 {
-                    *slack = self.weighted.values[self.pattern.diagonal[row] as usize].abs();
+                    *slack = SLACK * self.weighted.values[self.pattern.diagonal[row] as usize].abs();
                 }
             },
         );
