@@ -179,10 +179,9 @@ pub(crate) enum Op {
     Prepare {
         stencil: Stencil,
         values: Vector,
-        damping: f32,
     },
     /// y = x + `damping` D⁻¹ (b − A x). D is the diagonal, or half the row's magnitude where that is
-    /// more, which keeps the sweep from diverging.
+    /// more, which keeps the eigenvalues of D⁻¹A below two.
     Jacobi {
         stencil: Stencil,
         values: Vector,

@@ -181,12 +181,10 @@ impl<S: Real, T: Real> Cpu<S, T> {
             Op::SweepAndAdd { factors: own, r, unknown, p, z } => writing(working, z, |all, z| {
                 factors[own.0].apply(&all[r.index], swept, Some((unknown, &all[p.index])), z, workers)
             }),
-            Op::Prepare { stencil, values, damping } => {
-                stencils[stencil.0].prepare(&working[values.index], damping, workers)
-            }
-            Op::Jacobi { stencil, b, x, y, .. } => {
-                writing(working, y, |all, y| stencils[stencil.0].jacobi(&all[b.index], &all[x.index], y, workers))
-            }
+            Op::Prepare { stencil, values } => stencils[stencil.0].prepare(&working[values.index], workers),
+            Op::Jacobi { stencil, damping, b, x, y, .. } => writing(working, y, |all, y| {
+                stencils[stencil.0].jacobi(T::of(damping.into()), &all[b.index], &all[x.index], y, workers)
+            }),
             Op::Invert { stencil, values, inverse } => {
                 let pattern = stencils[stencil.0].pattern.as_ref().expect("only a small level is inverted");
                 writing(working, inverse, |all, inverse| dense::invert(pattern, &all[values.index], inverse))

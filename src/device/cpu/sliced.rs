@@ -36,7 +36,7 @@ pub(super) struct Map {
     pub columns: usize,
 }
 
-/// Twin of `shaders/jacobi.wgsl`. A sweep is y = (I − W A) x + W b.
+/// Twin of `shaders/jacobi.wgsl`. Undamped, a sweep is y = (I − D⁻¹A) x + D⁻¹b.
 pub(super) struct Stencil<T> {
     parts: Vec<(Part<T>, Sources, Vec<Lanes<T>>)>,
     /// Only of a level that can be inverted.
@@ -128,7 +128,7 @@ impl<T: Real> Stencil<T> {
         Self { parts, pattern: (pattern.rows() <= DENSE_ROWS).then_some(pattern) }
     }
 
-    pub fn prepare(&mut self, values: &[T], damping: f32, workers: &Workers) {
+    pub fn prepare(&mut self, values: &[T], workers: &Workers) {
         let last = values.len() - 1;
         workers.map(&mut self.parts, |(part, sources, factors)| {
             vectorised!({
@@ -153,7 +153,7 @@ impl<T: Real> Stencil<T> {
                     for lane in 0..LANES {
                         let (diagonal, half) = (own[0][lane], (own[0][lane].abs() + others[lane]) * T::of(0.5));
                         let size = if half > diagonal.abs() { half } else { diagonal.abs() };
-                        let signed = T::of(if diagonal < T::ZERO { -damping } else { damping }.into());
+                        let signed = T::of(if diagonal < T::ZERO { -1.0 } else { 1.0 });
                         factors[lane] = if size > T::ZERO { signed / size } else { T::ZERO };
                     }
                     for own in &mut *own {
@@ -166,11 +166,11 @@ impl<T: Real> Stencil<T> {
         });
     }
 
-    pub fn jacobi(&self, b: &[T], x: &[T], y: &mut [T], workers: &Workers) {
-        workers.map(
-            self.parts.iter().zip(b.chunks(ROWS_IN_A_JOB).zip(y.chunks_mut(ROWS_IN_A_JOB))),
-            |((part, _, factors), (b, y))| {
-                vectorised!(part.multiply(
+    pub fn jacobi(&self, damping: T, b: &[T], x: &[T], y: &mut [T], workers: &Workers) {
+        let vectors = b.chunks(ROWS_IN_A_JOB).zip(x.chunks(ROWS_IN_A_JOB)).zip(y.chunks_mut(ROWS_IN_A_JOB));
+        workers.map(self.parts.iter().zip(vectors), |((part, _, factors), ((b, own_x), y))| {
+            vectorised!({
+                part.multiply(
                     x,
                     y,
                     #[inline(always)]
@@ -178,9 +178,10 @@ impl<T: Real> Stencil<T> {
                         let mut first = factors[slice];
                         (0..LANES).for_each(|lane| first[lane] = first[lane] * b[rows[lane] as usize]);
                         first
-                    }
-                ))
-            },
-        );
+                    },
+                );
+                y.iter_mut().zip(own_x).for_each(|(y, &x)| *y = x + damping * (*y - x));
+            })
+        });
     }
 }

@@ -19,6 +19,8 @@ use crate::simd::vectorised;
 
 /// A term is small below this share of its entry.
 const SMALL_TERM: f32 = 0.1;
+/// Slack is forgotten below this share of its row's strongest entry.
+const SMALL_SLACK: f32 = 0.03;
 /// A path is much stronger from this factor on. At 5 a uniform square takes three times the iterations.
 const STRONGER: f32 = 10.0;
 /// Paths are sought along couplings above this share of their row's strongest.
@@ -149,6 +151,8 @@ impl Part {
 
     #[inline(always)]
     fn push_row(&mut self, terms: &mut [Term], tallies: &mut [Tally]) {
+        let strongest = tallies[1..].iter().fold(0.0, |strongest, tally| tally.sum.abs().max(strongest));
+        tallies.iter_mut().for_each(|tally| tally.slack *= f32::from(tally.slack >= SMALL_SLACK * strongest));
         // The row sum keeps all its terms: they are small today, and a well may open tomorrow.
         tallies[1..].iter_mut().for_each(|tally| tally.least = (SMALL_TERM * tally.sum.abs()).min(tally.largest / 2.0));
         let mut kept = 0;
