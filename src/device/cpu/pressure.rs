@@ -81,6 +81,13 @@ pub(super) fn residual<S: Real, T: Real>(
         for_block_size!(size, B, isa => {
             for (row, out) in rows.zip(cells_mut::<T, B>(out)) {
                 let (entries, own) = (pattern.entries(row), p[row]);
+                if B == 1 {
+                    // Registers would only hold padding.
+                    let terms = columns[entries.clone()].iter().zip(&pattern.columns[entries]);
+                    let rest = r[row] - columns[pattern.diagonal[row] as usize] * own;
+                    out[0] = terms.fold(rest, |rest, (&value, &column)| rest - value * (p[column as usize] - own));
+                    continue;
+                }
                 // The diagonal's own turn in the loop adds nothing.
                 let row_sums = Column::<T, B, _>::load_at(isa, columns, pattern.diagonal[row] as usize * B);
                 let mut sum = row_sums.times(Column::splat(isa, own));
