@@ -26,7 +26,7 @@ fn iteration_time(options: &Options, system: System, rhs: &[f64]) -> anyhow::Res
     let mut time = |iterations| -> anyhow::Result<f64> {
         solver.set_options(Options { tolerance: 1e-14, max_iterations: iterations, ..options.clone() })?;
         Ok(median(|| match solver.solve(system, rhs, &mut x) {
-            Err(krylith::Error::NotConverged(report)) => milliseconds(&report, Phase::Iterate),
+            Err(krylith::Error::NotConverged(report)) => milliseconds(&report, Phase::Step),
             other => panic!("the run should end at its limit: {other:?}"),
         }))
     };

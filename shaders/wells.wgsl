@@ -132,10 +132,26 @@ fn gather(well: Well, thread: u32, datum: Real) {
     }
 }
 
+// Each level waits for a chain of loads. One look at all that they need brings it into the nearest cache.
+fn warm_cache(well: Well, thread: u32, link_values: u32) {
+    let last_task = words[well.level_list + well.levels] - 4u;
+    var seen = Real(0);
+    for (var at = well.perforation_list + 8u * thread; at < well.level_list; at += 8u * GROUP) {
+        seen += Real(words[at]);
+    }
+    for (var at = 8u * thread; at < words[last_task + 2u] * well.equations * well.equations; at += 8u * GROUP) {
+        seen += values[link_values + at];
+    }
+    shares[thread] = seen;
+}
+
 // The triangular solves over the segments.
 fn solve(well: Well, thread: u32) {
     let size = well.equations;
     let link_values = well.first_value + well.perforations * (2u * size + 1u) * B;
+    if params.are_short == 1u && well.levels > 0u {
+        warm_cache(well, thread, link_values);
+    }
     for (var level = max(params.first_phase, 1u) - 1u; level < min(well.levels, params.end_phase - 1u); level++) {
         let first = words[well.level_list + level];
         let tasks = (words[well.level_list + level + 1u] - first) / 4u;

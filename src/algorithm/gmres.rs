@@ -15,7 +15,7 @@ const LONGEST: usize = 30;
 const NOISE: f64 = 4.0;
 
 pub(super) struct Gmres {
-    /// The orthonormal basis.
+    /// The orthonormal basis, but that its first vector is r as it is. Its norm then needs no sum of its own.
     v: Basis,
     /// The preconditioned basis. Keeping it allows a preconditioner that is not exactly linear.
     z: Basis,
@@ -98,9 +98,9 @@ impl Gmres {
     }
 
     /// Brings column `j` to triangular form.
-    fn rotate(&self, formulas: &mut Formulas, j: Scalar) {
+    fn rotate(&self, formulas: &mut Formulas, j: Scalar, first_norm: Scalar) {
         let Self { h, below, cosines, sines, g, i, carried, length, .. } = *self;
-        formulas.set(carried, h.scalar(0));
+        formulas.set(carried, h.scalar(0) * first_norm);
         formulas.repeat(i, j, |formulas| {
             formulas.set_element(self.r(i, j), cosines.at(i) * carried + sines.at(i) * h.at(i + 1.0));
             formulas.set(carried, cosines.at(i) * h.at(i + 1.0) - sines.at(i) * carried);
@@ -120,12 +120,7 @@ impl Krylov for Gmres {
         let Self { v, z, products, h, below, coefficients, normaliser, g, i, .. } = *self;
         let Equation { a, r, convergence, row_weights, .. } = *equation;
         if j == 0 {
-            let r_r = products.scalar(0);
-            equation.inner(program, r_r, r, r);
-            convergence.start(program.formulas(), r_r.sqrt());
-            program.formulas().set(g.scalar(0), convergence.first_norm);
-            program.formulas().set(normaliser, Expr::from(1.0) / convergence.first_norm);
-            program.multiple(v.at(0), normaliser, r);
+            program.copy(v.at(0), r);
         }
         let w = v.at(j + 1);
         equation.precondition(program, z.at(j), v.at(j));
@@ -138,8 +133,12 @@ impl Krylov for Gmres {
 
         // The device's own count stands for j, so that every application has the same formulas.
         let (formulas, count) = (program.formulas(), convergence.applications);
+        formulas.when(count.is_at_most(0.0), |formulas| {
+            convergence.start(formulas, products.scalar(1).sqrt());
+            formulas.set(g.scalar(0), convergence.first_norm);
+        });
         self.orthogonalise(formulas, count, convergence.epsilon);
-        self.rotate(formulas, count);
+        self.rotate(formulas, count, convergence.first_norm);
         convergence.test(formulas, g.at(count + 1.0).abs());
 
         // The next basis vector is (w − Σ hᵢ vᵢ) / below.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use wgpu::{Buffer, BufferUsages};
 
 use super::adapter::Gpu;
-use super::faults::{Faults, Mapping};
+use super::faults::{Faults, Mapping, poll};
 use super::kernels::{Arguments, CountSubmission};
 use super::profile::Profile;
 use super::shader::{Float, Shader, Types};
@@ -278,6 +278,8 @@ impl Engine {
         // The two staging chunks may take turns, so the last step's are kept too.
         for commands in to_encode.take().into_iter().flatten() {
             if !encoded.iter().any(|(own, _)| *own == commands) {
+                // A stamp is set only by a poll. A lost device shows at the next wait.
+                poll(&gpu.device);
                 let finished = faults.catch(&gpu.device, || encode(gpu, profile, &commands));
                 encoded.truncate(2 * ENCODED_AHEAD - 1);
                 encoded.insert(0, (commands, finished));

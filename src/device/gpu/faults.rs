@@ -98,15 +98,8 @@ impl Mapping {
         let (start, allowed) = (Instant::now(), *spin);
         let lost = || DeviceError::Failed("the device was lost".into());
         std::future::poll_fn(|context| {
-            if self.lock().0.is_none() {
-                // wgpu panics here if the driver reports a lost device. The application's callbacks
-                // run here too, and their panics are its own.
-                let is_wgpus = |message: &String| message.starts_with("Error in Device::poll");
-                match catch_unwind(AssertUnwindSafe(|| device.poll(wgpu::PollType::Poll))) {
-                    Ok(Ok(_)) => {}
-                    Err(panic) if !panic.downcast_ref().is_some_and(is_wgpus) => resume_unwind(panic),
-                    _ => return Poll::Ready(Err(lost())),
-                }
+            if self.lock().0.is_none() && !poll(device) {
+                return Poll::Ready(Err(lost()));
             }
             let mut shared = self.lock();
             if let Some(mapped) = shared.0 {
@@ -128,6 +121,17 @@ impl Mapping {
             Poll::Pending
         })
         .await
+    }
+}
+
+/// Lets the device call back. Returns whether it is still there.
+pub(super) fn poll(device: &wgpu::Device) -> bool {
+    // wgpu panics here if the driver reports a lost device. The application's callbacks run here too,
+    // and their panics are its own.
+    let is_wgpus = |message: &String| message.starts_with("Error in Device::poll");
+    match catch_unwind(AssertUnwindSafe(|| device.poll(wgpu::PollType::Poll))) {
+        Err(panic) if !panic.downcast_ref().is_some_and(is_wgpus) => resume_unwind(panic),
+        outcome => matches!(outcome, Ok(Ok(_))),
     }
 }
 

@@ -34,7 +34,7 @@ pub(crate) struct Coarsening {
     pub galerkin: Vec<Sparse>,
     /// Each row's sum comes first.
     pub coarse: Sparse,
-    /// That of each entry of `coarse`.
+    /// That of each entry of `coarse`. It is empty if none has any.
     pub(super) slack: Vec<f32>,
 }
 
@@ -139,20 +139,22 @@ impl Part {
                 }
                 term.target = *place - 1;
                 let tally = &mut tallies[term.target as usize];
-                term.slack = term.weight.abs() * slack[term.source as usize];
+                term.slack = slack.get(term.source as usize).map_or(0.0, |slack| term.weight.abs() * slack);
                 (tally.sum, tally.slack) = (tally.sum + term.value, tally.slack + term.slack);
                 tally.largest = if term.value.abs() > tally.largest { term.value.abs() } else { tally.largest };
             }
-            part.push_row(&mut terms[..count], &mut tallies[..length]);
+            part.push_row(&mut terms[..count], &mut tallies[..length], !slack.is_empty());
             tallies[..length].iter_mut().for_each(|tally| places[std::mem::take(tally).column as usize] = 0);
         }
         part
     }
 
     #[inline(always)]
-    fn push_row(&mut self, terms: &mut [Term], tallies: &mut [Tally]) {
-        let strongest = tallies[1..].iter().fold(0.0, |strongest, tally| tally.sum.abs().max(strongest));
-        tallies.iter_mut().for_each(|tally| tally.slack *= f32::from(tally.slack >= SMALL_SLACK * strongest));
+    fn push_row(&mut self, terms: &mut [Term], tallies: &mut [Tally], has_slack: bool) {
+        if has_slack {
+            let strongest = tallies[1..].iter().fold(0.0, |strongest, tally| tally.sum.abs().max(strongest));
+            tallies.iter_mut().for_each(|tally| tally.slack *= f32::from(tally.slack >= SMALL_SLACK * strongest));
+        }
         // The row sum keeps all its terms: they are small today, and a well may open tomorrow.
         tallies[1..].iter_mut().for_each(|tally| tally.least = (SMALL_TERM * tally.sum.abs()).min(tally.largest / 2.0));
         let mut kept = 0;
@@ -174,7 +176,7 @@ impl Part {
                 if tally.kept_magnitude > 0.0 { (tally.sum - tally.kept_sum) / tally.kept_magnitude } else { 0.0 };
             self.map.offsets.push(end);
             self.coarse.entries.push(Entry { column: tally.column, value: tally.sum });
-            self.slack.push(tally.slack);
+            self.slack.extend(has_slack.then_some(tally.slack));
         }
         self.coarse.end_row();
         self.map.entries.resize(end as usize, Entry::default());
@@ -205,7 +207,10 @@ impl Part {
             }
             for (at, &entry) in whole.range(own).zip(whole.row(own)) {
                 let is_sum = entry.column as usize == row;
-                if is_sum || STRONGER * (entry.value.abs() + whole_slack[at]) > strongest_path[entry.column as usize] {
+                if is_sum
+                    || STRONGER * (entry.value.abs() + whole_slack.get(at).unwrap_or(&0.0))
+                        > strongest_path[entry.column as usize]
+                {
                     let (terms, end, factor) =
                         (map.range(at), ends[ends.len() - 1] as usize, if is_sum { 1.0 } else { weakening.recip() });
                     ends.push((end + terms.len()) as u32);
@@ -213,7 +218,7 @@ impl Part {
                         map.entries[to] = Entry { value: factor * map.entries[from].value, ..map.entries[from] };
                     }
                     coarse.entries.push(Entry { value: factor * entry.value, ..entry });
-                    slack.push(whole_slack[at]);
+                    slack.extend(whole_slack.get(at));
                 }
             }
             coarse.end_row();

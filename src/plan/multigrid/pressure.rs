@@ -109,8 +109,11 @@ impl<'a> PressureSystem<'a> {
         scales.map(|(scale, [_, cancellation])| scale / (cancellation / MOST_CANCELLATION).max(1.0)).collect()
     }
 
-    /// That of each entry of the matrix.
+    /// That of each entry of the matrix, unless none has any.
     fn slack(&self, workers: &Workers) -> Vec<f32> {
+        if !workers.map(self.weighted.values.chunks(1 << 16), |values| values.contains(&0.0)).contains(&true) {
+            return Vec::new();
+        }
         let (matrix, mut slack) = (&self.matrix, zeros(self.matrix.entries.len()));
         let (length, mut rest) =
             (|rows: &Range<usize>| matrix.offsets[rows.end] - matrix.offsets[rows.start], &mut slack[..]);
