@@ -20,19 +20,6 @@ fn median(mut figure: impl FnMut() -> f64) -> f64 {
     figures[figures.len() / 2]
 }
 
-/// The time of one more iteration, from runs of a fixed length.
-fn iteration_time(options: &Options, system: System, rhs: &[f64]) -> anyhow::Result<f64> {
-    let (mut solver, mut x) = (Solver::new(options.clone())?, rhs.to_vec());
-    let mut time = |iterations| -> anyhow::Result<f64> {
-        solver.set_options(Options { tolerance: 1e-14, max_iterations: iterations, ..options.clone() })?;
-        Ok(median(|| match solver.solve(system, rhs, &mut x) {
-            Err(krylith::Error::NotConverged(report)) => milliseconds(&report, Phase::Step),
-            other => panic!("the run should end at its limit: {other:?}"),
-        }))
-    };
-    Ok((time(8)? - time(2)?) / 6.0)
-}
-
 fn wells(options: &Options, matrix: &OwnedMatrix, rhs: &[f64]) -> anyhow::Result<()> {
     let (size, mut random) = (matrix.block_size, fastrand::Rng::with_seed(1));
     // Weak enough to leave the iteration as it is: only their cost is of interest here.
@@ -62,8 +49,7 @@ fn wells(options: &Options, matrix: &OwnedMatrix, rhs: &[f64]) -> anyhow::Result
             let mut solver = Solver::new(Options { tolerance: 1e-2, ..options.clone() })?;
             let [step, check, upload, factorise] = [Phase::Step, Phase::Check, Phase::Upload, Phase::Factorise]
                 .map(|phase| median(|| milliseconds(&solver.solve(system, rhs, &mut x).expect("it converges"), phase)));
-            let iteration = iteration_time(&options, system, rhs)?;
-            print!("{preconditioner}, {name}: {iteration:.4} ms an iteration, {step:.3} ms a step to 1e-2");
+            print!("{preconditioner}, {name}: {step:.3} ms a step to 1e-2");
             println!(" (check {check:.3}, upload {upload:.3}, factorise {factorise:.3})");
         }
     }

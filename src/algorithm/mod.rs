@@ -14,4 +14,4 @@ mod preconditioner;
 pub(crate) use convergence::{Convergence, Limits, Stop};
 pub(crate) use krylov::{Equation, Krylov, RowWeights};
 pub(crate) use methods::krylov_method;
-pub(crate) use preconditioner::{Parts, Plans, Preconditioning};
+pub(crate) use preconditioner::{Parts, Preconditioning, plan_multigrid, plan_smoother};

@@ -7,7 +7,7 @@ use crate::model::DeviceResult;
 use crate::plan::{Coarsening, DENSE_ROWS};
 use crate::program::{Device, Map, Op, Program, Stencil, Traits, Vector, Width};
 
-/// Near Chebyshev's for eigenvalues from 0.45 to 2. Two sweeps with the best single factor take a tenth more iterations.
+/// Near Chebyshev's for eigenvalues from 0.45 to 2. Two sweeps with the best single factor take up to an eighth more iterations.
 const DAMPINGS: [f32; 2] = [0.6, 1.5];
 /// On a parallel device, the cycle from a level of at most so many rows is written out as one matrix.
 const FOLDED_ROWS: usize = 700;

@@ -7,29 +7,17 @@ use crate::model::{DeviceResult, InputError, Preconditioner, PressureUse, Recipe
 use crate::plan::{FactorPlan, Hierarchy, TileShape};
 use crate::program::{Matrix, Op, Program, Vector, Wells, Workspace};
 
-/// What is found from one step's values, and kept while later steps change them.
-pub(crate) struct Plans {
-    factors: Option<FactorPlan>,
-    /// A matrix that does not coarsen is left to the smoother.
-    hierarchy: Option<Hierarchy>,
+/// Planning reads one step's values, and its results are kept while later steps change them.
+pub(crate) fn plan_smoother(recipe: &Recipe, step: &Step, shape: TileShape) -> Result<Option<FactorPlan>, InputError> {
+    let smoothed = step.preconditioner_matrix.unwrap_or(step.matrix);
+    (recipe.preconditioner != Preconditioner::None)
+        .then(|| Ilu::plan(recipe, smoothed, shape, step.workers))
+        .transpose()
 }
 
-impl Plans {
-    pub fn new(recipe: &Recipe, step: &Step, shape: TileShape) -> Result<Self, InputError> {
-        let (pressure, smoothed) = (recipe.multigrid_pressure(), step.preconditioner_matrix.unwrap_or(step.matrix));
-        if pressure.is_some() {
-            // Both plans read all values. Gathering them is parallel work, which must not wait for itself.
-            step.matrix.all();
-        }
-        let (factors, hierarchy) = step.workers.join(
-            || {
-                (recipe.preconditioner != Preconditioner::None)
-                    .then(|| Ilu::plan(recipe, smoothed, shape, step.workers))
-            },
-            || pressure.and_then(|pressure| Hierarchy::new(step, pressure, recipe.is_lean)),
-        );
-        Ok(Self { factors: factors.transpose()?, hierarchy })
-    }
+/// A matrix that does not coarsen is left to the smoother.
+pub(crate) fn plan_multigrid(recipe: &Recipe, step: &Step) -> Option<Hierarchy> {
+    Hierarchy::new(step, recipe.multigrid_pressure()?, recipe.is_lean)
 }
 
 /// The parts of a preconditioner that one step uses.
@@ -58,13 +46,19 @@ impl Preconditioning {
     pub fn new(
         workspace: &mut Workspace,
         recipe: &Recipe,
-        plans: Plans,
+        plan: Option<FactorPlan>,
         a: Matrix,
         smoothed: Matrix,
     ) -> DeviceResult<Self> {
-        let smoother = plans.factors.map(|plan| Ilu::new(workspace, recipe, plan)).transpose()?;
-        let stage = plans.hierarchy.map(|hierarchy| PressureStage::new(workspace, hierarchy));
-        Ok(Self { a, smoothed, smoother, pressure_stage: stage.transpose()?, strong_wells: workspace.device.wells() })
+        let smoother = plan.map(|plan| Ilu::new(workspace, recipe, plan)).transpose()?;
+        Ok(Self { a, smoothed, smoother, pressure_stage: None, strong_wells: workspace.device.wells() })
+    }
+
+    pub fn with_multigrid(self, workspace: &mut Workspace, hierarchy: Option<Hierarchy>) -> DeviceResult<Self> {
+        Ok(Self {
+            pressure_stage: hierarchy.map(|hierarchy| PressureStage::new(workspace, hierarchy)).transpose()?,
+            ..self
+        })
     }
 
     pub fn none(a: Matrix) -> Self {

@@ -1,5 +1,5 @@
 //! Queues a method's applications in batches, until the device says that it has stopped. The device
-//! stops by itself at the exact application, so the size of the batches changes no result, unless the host interrupts.
+//! stops by itself at the exact application, so unless the host interrupts, their size changes no result.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;

@@ -8,7 +8,7 @@ use super::interface::{Backend, Begun, Factorised, Goal, Loaded, Pass, Referee};
 use super::iterate::{self, Iterate};
 use super::programs::{Job, Mode, Operands, Programs, typical_jobs};
 use super::remainders::Remainders;
-use crate::algorithm::{Convergence, Limits, Parts, Plans, Preconditioning, RowWeights, Stop};
+use crate::algorithm::{Convergence, Limits, Parts, Preconditioning, RowWeights, Stop, plan_multigrid, plan_smoother};
 use crate::host::{Task, Workers};
 use crate::matrix::Step;
 use crate::matrix::norm::norm;
@@ -56,10 +56,20 @@ impl Iterative {
                 workspace,
             ))
         };
-        let (allocated, plans) = step.workers.join(allocate, || Plans::new(&recipe, step, tiles));
-        let (preconditioner_matrix, operands, mut workspace) = allocated?;
-        let smoothed = preconditioner_matrix.unwrap_or(operands.a);
-        let preconditioner = Preconditioning::new(&mut workspace, &recipe, plans?, operands.a, smoothed)?;
+        let with_smoother = || {
+            let (allocated, plan) = step.workers.join(allocate, || plan_smoother(&recipe, step, tiles));
+            let (other, operands, mut workspace) = allocated?;
+            let smoother =
+                Preconditioning::new(&mut workspace, &recipe, plan?, operands.a, other.unwrap_or(operands.a))?;
+            Result::<_>::Ok((other, operands, workspace, smoother))
+        };
+        if recipe.multigrid_pressure().is_some() {
+            // Both plans read all values. Gathering them is parallel work, which must not wait for itself.
+            step.matrix.all();
+        }
+        let (ready, hierarchy) = step.workers.join(with_smoother, || plan_multigrid(&recipe, step));
+        let (preconditioner_matrix, operands, mut workspace, smoother) = ready?;
+        let preconditioner = smoother.with_multigrid(&mut workspace, hierarchy)?;
         let remainders = Remainders::new(operands.a, 1.0);
         Ok(Self {
             remainders,

@@ -66,7 +66,7 @@ choices! {
         None,
         /// The same factorisation as `none`, scheduled by levels.
         Levels,
-        /// Greedy colouring: few stages, but often twice the iterations.
+        /// Greedy colouring: few steps in turn, but often twice the iterations.
         Colors,
         /// Independent tiles grown along strong couplings.
         Tiles,

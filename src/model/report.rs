@@ -35,7 +35,7 @@ pub struct Progress {
     pub reduction: f64,
 }
 
-/// Hears each half iteration, and can cancel the solve. A GPU reports in batches, a little late.
+/// Hears each iteration (each half of BiCGStab's), and can cancel the solve. A GPU reports in batches, a little late.
 pub type Monitor<'a> = dyn Fn(Progress) -> ControlFlow<()> + Sync + 'a;
 
 /// Sees the iterate after each iteration.
@@ -83,7 +83,7 @@ pub struct Report {
     /// Wall times, which serialise as milliseconds.
     #[serde(rename = "ms")]
     pub times: Times,
-    /// The first residual, and one for each half iteration. An FPGA tells only the last three of a run.
+    /// The first residual, and one for each that a monitor hears. An FPGA tells only the last three of a run.
     pub history: Vec<Progress>,
 }
 

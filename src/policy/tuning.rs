@@ -83,8 +83,8 @@ pub const LONGEST_TRIAL_WAIT: u32 = 1024;
 
 // Planning anew.
 
-/// What planning costs. On Norne it is 57 ms with a GPU, and 150 ms on one thread.
-pub const GPU_PLANNING_COST: f64 = 400.0;
+/// What planning costs. On Norne it is 80 ms with a GPU, and 230 ms on one thread.
+pub const GPU_PLANNING_COST: f64 = 600.0;
 pub const CPU_PLANNING_COST: f64 = 60.0;
 /// The steps whose mean rate a new plan is known by.
 pub const FIRST_STEPS: u32 = 3;
@@ -100,7 +100,7 @@ pub const SCATTER: f64 = 1.2;
 /// A reservoir at rest has no flow within its layers: in SPE9's first Jacobian over half are zero.
 pub const NEW_COUPLINGS: f64 = 0.15;
 /// A new well needs a new plan from this strength on. Below it the smoother makes up for the old plan: 30 wells
-/// that open at once cost at most an eighth more iterations, and the strongest up to a third.
+/// that open at once cost hardly an iteration more, and the strongest up to a third more.
 pub const STRONG_WELL: f64 = 0.9;
 /// Two steps' matrices are unrelated if half their cells have changed in magnitude by more than this
 /// many digits, beyond what all have. Consecutive steps of SPE1 differ by under 0.001, the ends of a third

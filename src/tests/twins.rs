@@ -6,7 +6,9 @@ use pollster::block_on;
 use strum::VariantArray;
 
 use super::fixture::{distance, read, recipe, with_reservoir};
-use crate::algorithm::{Convergence, Equation, Limits, Parts, Plans, Preconditioning, krylov_method};
+use crate::algorithm::{
+    Convergence, Equation, Limits, Parts, Preconditioning, krylov_method, plan_multigrid, plan_smoother,
+};
 use crate::comm::Solo;
 use crate::device::gpu::Gpu;
 use crate::device::{cpu, gpu};
@@ -124,8 +126,9 @@ impl Bench {
     }
 
     fn preconditioner(&mut self, recipe: Recipe, step: &Step) -> Preconditioning {
-        let plans = Plans::new(&recipe, step, TileShape { rows: 100, levels: 8, is_latency_bound: true }).unwrap();
-        let preconditioner = Preconditioning::new(&mut self.workspace, &recipe, plans, self.a, self.a).unwrap();
+        let plan = plan_smoother(&recipe, step, TileShape { rows: 100, levels: 8, is_latency_bound: true }).unwrap();
+        let smoother = Preconditioning::new(&mut self.workspace, &recipe, plan, self.a, self.a).unwrap();
+        let preconditioner = smoother.with_multigrid(&mut self.workspace, plan_multigrid(&recipe, step)).unwrap();
         self.run(Scalar::ZERO, |program| preconditioner.set_up(program, PressureUse::AsPlanned, false));
         preconditioner
     }

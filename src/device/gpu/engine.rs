@@ -67,6 +67,17 @@ pub(super) enum Command {
     },
 }
 
+/// The words of a new buffer, one part after another.
+pub(super) trait Contents: Send + Sync {
+    fn parts(&self) -> Vec<&[u32]>;
+}
+
+impl Contents for Vec<u32> {
+    fn parts(&self) -> Vec<&[u32]> {
+        vec![self]
+    }
+}
+
 pub(super) struct Engine {
     pub gpu: Gpu,
     pub workers: Workers,
@@ -81,7 +92,7 @@ pub(super) struct Engine {
     /// The buffers that last as long as the engine.
     kept: Vec<Buffer>,
     /// New buffers, with what they are to hold.
-    pub unfilled: Vec<(Storage, Arc<Vec<u32>>)>,
+    pub unfilled: Vec<(Storage, Arc<dyn Contents>)>,
     commands: Vec<Command>,
     /// Submissions that are likely to come again, and those that have been encoded in advance for that.
     to_encode: Option<Vec<Vec<Command>>>,
@@ -163,10 +174,10 @@ impl Engine {
         )))
     }
 
-    /// A buffer that holds `words` once [`Engine::fill_new_buffers`] has run.
-    pub fn buffer_of(&mut self, what: &str, words: Vec<u32>) -> DeviceResult<Storage> {
-        let buffer = self.buffer(what, size_of_val(&words[..]))?;
-        self.unfilled.push((buffer.clone(), Arc::new(words)));
+    /// A buffer that holds `contents` once [`Engine::fill_new_buffers`] has run.
+    pub fn buffer_of(&mut self, what: &str, contents: impl Contents + 'static) -> DeviceResult<Storage> {
+        let buffer = self.buffer(what, contents.parts().into_iter().map(size_of_val).sum())?;
+        self.unfilled.push((buffer.clone(), Arc::new(contents)));
         Ok(buffer)
     }
 

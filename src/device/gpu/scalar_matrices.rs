@@ -1,9 +1,10 @@
 //! The matrices of the multigrid levels, and the dispatches on them.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::context::{Context, Vector};
-use super::engine::{Engine, MAX_DISPATCH};
+use super::engine::{Contents, Engine, MAX_DISPATCH};
 use super::kernels::{self, Arguments};
 use super::shader::{GROUP, IN_FLIGHT, Types};
 use super::storage::Storage;
@@ -34,6 +35,22 @@ struct Segment {
     shape: Shape,
     offsets: Storage,
     entries: Storage,
+}
+
+/// A segment's share of each part of a map. They are too large to copy together first.
+struct Entries {
+    parts: Arc<Vec<Sparse>>,
+    shares: Vec<Range<usize>>,
+}
+
+impl Contents for Entries {
+    fn parts(&self) -> Vec<&[u32]> {
+        self.parts
+            .iter()
+            .zip(&self.shares)
+            .map(|(part, share)| bytemuck::cast_slice(&part.entries[share.clone()]))
+            .collect()
+    }
 }
 
 pub(super) struct Stencil {
@@ -86,8 +103,8 @@ impl Shape {
 
 impl Map {
     pub fn new(engine: &mut Engine, parts: Vec<Sparse>) -> DeviceResult<Self> {
-        let (offsets, most, workers) =
-            (Sparse::stacked_offsets(&parts), engine.gpu.binding_bytes() / size_of::<Entry>(), engine.workers.clone());
+        let (offsets, most) = (Sparse::stacked_offsets(&parts), engine.gpu.binding_bytes() / size_of::<Entry>());
+        let parts = Arc::new(parts);
         let (mut segments, mut first_row) = (Vec::new(), 0);
         while first_row + 1 < offsets.len() {
             let first_entry = offsets[first_row] as usize;
@@ -100,14 +117,13 @@ impl Map {
                 (skipped, left) = (skipped - start, left - (end - start));
                 start..end
             };
-            let shares: Vec<Range<usize>> = parts.iter().map(share).collect();
-            let words = parts.iter().zip(shares).map(|(part, share)| bytemuck::cast_slice(&part.entries[share]));
+            let entries = Entries { shares: parts.iter().map(share).collect(), parts: Arc::clone(&parts) };
             segments.push(Segment {
                 first_row,
                 first_entry,
                 shape: Shape::new(engine, own)?,
                 offsets: engine.buffer_of(WHAT, own.to_vec())?,
-                entries: engine.buffer_of(WHAT, workers.concat(&words.collect::<Vec<_>>()))?,
+                entries: engine.buffer_of(WHAT, entries)?,
             });
             first_row += own.len() - 1;
         }
@@ -143,7 +159,7 @@ impl Map {
 
 impl Stencil {
     pub fn new(engine: &mut Engine, pattern: &Sparse) -> DeviceResult<Self> {
-        let structure =
+        let structure: Vec<u32> =
             pattern.offsets.iter().copied().chain(pattern.entries.iter().map(|entry| entry.column)).collect();
         Ok(Self { shape: Shape::new(engine, &pattern.offsets)?, structure: engine.buffer_of(WHAT, structure)? })
     }

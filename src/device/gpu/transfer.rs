@@ -47,8 +47,9 @@ impl Engine {
 
     pub async fn fill_new_buffers(&mut self) -> DeviceResult<()> {
         // Each stays on the list until it is done, in case this future is dropped.
-        while let Some((buffer, words)) = self.unfilled.last().cloned() {
-            self.write(&buffer, 0, &words).await?;
+        while let Some((buffer, contents)) = self.unfilled.last().cloned() {
+            let parts: Vec<_> = contents.parts().into_iter().map(|words| (words, ())).collect();
+            self.write_with((&buffer, 0), size_of::<u32>(), parts, |words, (), writer| writer.write(words)).await?;
             self.unfilled.pop();
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::host::Groups;
 
-/// This many block products take a second. A tree of n segments needs 4 n.
+/// This bounds their list to 200 MB. A tree of n segments needs 4 n.
 const MOST_UPDATES: usize = 1 << 24;
 
 /// `t[target] −= block · t[source]`. Links of one level are independent, apart from those with one target.

@@ -7,7 +7,7 @@ use crate::matrix::block::{cells, cells_mut};
 use crate::matrix::compensated::{Compensated, FourCompensated};
 use crate::simd::{for_block_size, vectorised};
 
-/// Enough for a D that leaves its factors half a digit.
+/// Enough even where each solve gains only half a digit.
 const MOST_SOLVES: usize = 60;
 
 /// A sum for each of a well's equations, in fours within each segment.

@@ -4,7 +4,7 @@ use super::dense::{add_product, invert, room_to_invert, with_usual_size};
 use super::shape::Shape;
 use crate::simd::vectorised;
 
-/// A trial solve may leave this share of an equation's terms. Sound wells of 5,000 segments leave under 1e-13.
+/// A trial solve may leave this share of an equation's terms. The true residual refines the rest away.
 const LARGEST_RESIDUAL: f64 = 1e-10;
 
 /// A block for each slot of an elimination. D⁻¹ t is: multiply each segment of t by its inverted pivot, and

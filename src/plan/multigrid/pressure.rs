@@ -25,8 +25,8 @@ const MOST_CANCELLATION: f32 = 3.0;
 const BOUNDARY_RATIO: f32 = 100.0;
 /// A smaller share hardly changes the interpolation.
 const LEAST_BOUNDARY: f32 = 0.05;
-/// A coupling that is zero has this share of its row's diagonal as slack. A cut may then lose as much as it
-/// leaves, which the cycle bears. With the whole diagonal, Norne's maps grow by a third.
+/// A coupling that is zero has this share of its row's diagonal as slack. A cut may then lose about as
+/// much as it leaves, which the cycle bears.
 const SLACK: f32 = 0.1;
 
 pub(super) struct PressureSystem<'a> {
