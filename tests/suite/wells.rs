@@ -334,3 +334,51 @@ fn a_long_well_is_saved_in_linear_space() {
     krylith::io::write_wells(&file, &krylith::io::read_wells(&file, 1).unwrap().wells(), 1).unwrap();
     assert!(text.len() < 1000 * 5000 && text == std::fs::read(&file).unwrap());
 }
+
+#[test]
+fn the_units_may_differ_from_segment_to_segment() {
+    let (mut d, mut random) = (pipe(600, 1e5, &[]), fastrand::Rng::with_seed(2));
+    let units: Vec<f64> = random_values(&mut random, d.rows()).iter().map(|power| 10f64.powf(5.0 * power)).collect();
+    for (&column, block) in d.columns.iter().zip(d.values.chunks_exact_mut(16)) {
+        block.iter_mut().enumerate().for_each(|(at, value)| *value /= units[4 * column as usize + at % 4]);
+    }
+    assert_is_factorised(CPU, &d, &units, "mixed units");
+}
+
+#[test]
+fn a_segment_whose_own_block_is_zero_waits_for_its_neighbour() {
+    for parent in [0, 5] {
+        let chain = tridiagonal(3000);
+        let row = |ends: &[u32]| {
+            (ends[0] as usize..ends[1] as usize).map(|at| (chain.columns[at], chain.values[at])).collect()
+        };
+        let mut rows: Rows = chain.row_offsets.windows(2).map(row).collect();
+        rows[parent].push((3000, 1.0));
+        rows.push(vec![(parent as u32, 1.0)]);
+        assert_is_factorised(CPU, &assemble(&rows), &[1.0], "a lateral");
+    }
+}
+
+/// Rounding keeps most of their last pivots from zero, and a solve then leaves a small residual.
+#[test]
+fn a_d_that_is_singular_across_its_segments_is_refused() {
+    for seed in 0..20 {
+        let (mut rows, mut random): (Rows, _) = (vec![Vec::new(); 20], fastrand::Rng::with_seed(seed));
+        for (own, conductance) in (1..20).map(|own| (own, f64::from(random.u8(1..50)))) {
+            for (row, column) in [(own, own - 1), (own - 1, own)] {
+                rows[row as usize].extend([(row, conductance), (column, -conductance)]);
+            }
+        }
+        let (d, matrix) = (assemble(&rows), tridiagonal(3));
+        let full = dense(&d).concat();
+        let segmented = SegmentMatrix::new(1, &d.row_offsets, &d.columns, &d.values);
+        for well in [
+            Well::multisegment(&[0], &[7], &[1.0], &[1.0], segmented),
+            Well::standard(&[0], &[1.0; 20], &[1.0; 20], &full),
+        ] {
+            let outcome =
+                CPU.solver(|_| ()).solve(System::new(matrix.view().unwrap()).wells(&[well]), &[1.0; 3], &mut [0.0; 3]);
+            assert_eq!(input_error(outcome), "well 0: D is singular", "seed {seed}");
+        }
+    }
+}

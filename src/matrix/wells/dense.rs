@@ -77,29 +77,3 @@ pub(super) fn invert(matrix: &mut [f64], size: usize, scratch: &mut [f64]) -> Op
     (0..size).for_each(|row| matrix[row * size..][..size].copy_from_slice(&rows[row * width + size..][..size]));
     matrix.iter().all(|value| value.is_finite()).then_some(())
 }
-
-/// A power of two for each column of `blocks`, which takes out the unit of its unknown. This is Curtis and Reid's
-/// scaling (1972) of the largest entries: unlike one by norms, it ends the same from whatever units it starts.
-#[inline(always)]
-pub(super) fn column_scales(blocks: &[f64], size: usize) -> Vec<f64> {
-    const SWEEPS: usize = 12;
-    let mut largest = vec![0.0; size * size];
-    for block in blocks.chunks_exact(size * size) {
-        for (largest, value) in largest.iter_mut().zip(block) {
-            *largest = if value.abs() > *largest { value.abs() } else { *largest };
-        }
-    }
-    let entries = largest.iter().enumerate().filter(|(_, largest)| largest.is_normal());
-    let exponents: Vec<_> = entries.map(|(at, largest)| ([at / size, at % size], largest.log2())).collect();
-    // For the rows and the columns: the mean exponent that the other side leaves.
-    let (mut means, mut counts) = ([vec![0.0; size], vec![0.0; size]], [vec![0.0; size], vec![0.0; size]]);
-    exponents.iter().for_each(|(place, _)| (0..2).for_each(|side| counts[side][place[side]] += 1.0));
-    for side in (0..2 * SWEEPS).map(|sweep| sweep % 2) {
-        means[side].fill(0.0);
-        for (place, exponent) in &exponents {
-            means[side][place[side]] += (exponent - means[1 - side][place[1 - side]]) / counts[side][place[side]];
-        }
-    }
-    let lowest = means[1].iter().copied().fold(f64::INFINITY, f64::min);
-    means[1].iter().map(|mean| (lowest - mean).round().max(-200.0).exp2()).collect()
-}

@@ -35,6 +35,8 @@ struct Graph {
     rows: Vec<BTreeMap<u32, u32>>,
     /// Their levels are found later.
     links: Vec<Link>,
+    /// Those whose own block is singular until a neighbour has been eliminated.
+    is_waiting: Vec<bool>,
 }
 
 impl Graph {
@@ -53,22 +55,27 @@ impl Graph {
     /// not just its end, gives a well of n segments log n levels instead of n.
     fn take_pivots(&self, left: &mut Vec<u32>, is_taken: &mut [bool]) -> Vec<u32> {
         let mut degrees: Vec<_> = left.iter().map(|&row| self.rows[row as usize].len()).collect();
-        let (median, is_last) = (*degrees.select_nth_unstable(left.len() / 2).1, left.len() == 1);
+        let median = *degrees.select_nth_unstable(left.len() / 2).1;
         let is_free = |&mut row: &mut u32| {
             let neighbours = &self.rows[row as usize];
             // The top segment's own block often needs the others to be regular.
-            let is_due = (row > 0 || is_last) && neighbours.len() <= median.max(2);
+            let is_due = row > 0 && !self.is_waiting[row as usize] && neighbours.len() <= median.max(2);
             is_taken[row as usize] = is_due && !neighbours.keys().any(|&other| is_taken[other as usize]);
             is_taken[row as usize]
         };
-        left.extract_if(.., is_free).collect()
+        let free: Vec<u32> = left.extract_if(.., is_free).collect();
+        if !free.is_empty() {
+            return free;
+        }
+        let ready = left.iter().position(|&row| !self.is_waiting[row as usize]);
+        vec![left.remove(ready.unwrap_or(0))]
     }
 }
 
 impl Elimination {
     /// `places` are the row and column of each block. `None` if they fill in too far.
-    pub(super) fn new(segments: usize, places: &[[u32; 2]]) -> Option<Self> {
-        let mut graph = Graph { rows: vec![BTreeMap::new(); segments], links: Vec::new() };
+    pub(super) fn new(segments: usize, places: &[[u32; 2]], is_waiting: Vec<bool>) -> Option<Self> {
+        let mut graph = Graph { rows: vec![BTreeMap::new(); segments], links: Vec::new(), is_waiting };
         let mut slots: Vec<u32> = places.iter().map(|&[row, column]| graph.slot(row, column)).collect();
         places.iter().for_each(|&[row, column]| _ = graph.slot(column, row));
         let (mut left, mut is_taken): (Vec<u32>, _) = ((0..segments as u32).rev().collect(), vec![false; segments]);
@@ -80,6 +87,7 @@ impl Elimination {
                     return None;
                 }
                 for &row in upper.keys() {
+                    graph.is_waiting[row as usize] = false;
                     let left = graph.rows[row as usize].remove(&pivot)?;
                     updates.extend(upper.iter().map(|(&column, &right)| [graph.slot(row, column), left, right]));
                     levels[row as usize] = levels[row as usize].max(levels[pivot as usize] + 1);

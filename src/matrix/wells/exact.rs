@@ -7,7 +7,7 @@ use crate::matrix::block::{cells, cells_mut};
 use crate::matrix::compensated::{Compensated, FourCompensated};
 use crate::simd::{for_block_size, vectorised};
 
-/// Enough even where each solve gains only half a digit.
+/// Enough even where each solve leaves a quarter of the error, which is the most that factors may.
 const MOST_SOLVES: usize = 60;
 
 /// A sum for each of a well's equations, in fours within each segment.

@@ -2,10 +2,17 @@
 
 use super::dense::{add_product, invert, room_to_invert, with_usual_size};
 use super::shape::Shape;
+use crate::matrix::compensated::Compensated;
 use crate::simd::vectorised;
 
 /// A trial solve may leave this share of an equation's terms. The true residual refines the rest away.
 const LARGEST_RESIDUAL: f64 = 1e-10;
+
+/// A trial solve with a smaller error shows that D is far from singular.
+const SMALL_ERROR: f64 = 1e-8;
+/// Refinement must leave at most this share of an error. Its last correction then bounds what is left, which
+/// the verdict rests on. A D for which it does not is singular to working precision.
+const CONTRACTION: f64 = 0.25;
 
 /// A block for each slot of an elimination. D⁻¹ t is: multiply each segment of t by its inverted pivot, and
 /// then apply the links.
@@ -21,7 +28,7 @@ impl Factors {
         let size = shape.equations();
         vectorised!(with_usual_size!(size => {
             let factors = Self::eliminate(shape, size, d)?;
-            (shape.elimination.segments == 1 || factors.are_accurate(shape, size, d)).then_some(factors)
+            factors.are_accurate(shape, size, d).then_some(factors)
         }))
     }
 
@@ -52,13 +59,33 @@ impl Factors {
         Some(Self(blocks))
     }
 
-    /// Whether a trial solve leaves a residual of rounding size in every equation.
+    /// Whether a trial solve leaves a residual of rounding size in every equation, and an error that refinement removes.
     #[inline(always)]
     fn are_accurate(&self, shape: &Shape, size: usize, d: &[f64]) -> bool {
         let trial: Vec<f64> = (0..shape.unknowns()).map(|index| 1.0 + (index * 37 % 64) as f64 / 65.0).collect();
         let [rhs, magnitudes] = product_and_magnitudes(shape, size, d, &trial);
-        let [found, _] = product_and_magnitudes(shape, size, d, &self.solve(shape, &rhs));
-        (0..rhs.len()).all(|row| (found[row] - rhs[row]).abs() <= LARGEST_RESIDUAL * magnitudes[row])
+        let solution = self.solve(shape, &rhs);
+        let [found, _] = product_and_magnitudes(shape, size, d, &solution);
+        let error: Vec<f64> = trial.iter().zip(solution).map(|(trial, solution)| trial - solution).collect();
+        // One segment has been pivoted in full, and nothing would do better.
+        let is_small = |row: usize| (found[row] - rhs[row]).abs() <= LARGEST_RESIDUAL * magnitudes[row];
+        (shape.elimination.segments == 1 || (0..rhs.len()).all(is_small))
+            && (largest(error.iter().copied()) <= SMALL_ERROR || self.contracts(shape, d, &error))
+    }
+
+    fn contracts(&self, shape: &Shape, d: &[f64], error: &[f64]) -> bool {
+        let (size, mut residual) = (shape.equations(), vec![Compensated::default(); error.len()]);
+        for (&[row, column], block) in shape.given.places.iter().zip(d.chunks_exact(size * size)) {
+            for (sum, entries) in residual[row as usize * size..].iter_mut().zip(block.chunks_exact(size)) {
+                entries
+                    .iter()
+                    .zip(&error[column as usize * size..])
+                    .for_each(|(&entry, &error)| sum.add_product(entry, error));
+            }
+        }
+        let correction = self.solve(shape, &residual.into_iter().map(Compensated::value).collect::<Vec<_>>());
+        largest(error.iter().zip(correction).map(|(error, correction)| error - correction))
+            <= CONTRACTION * largest(error.iter().copied())
     }
 
     pub(super) fn inverted_pivot(&self, shape: &Shape, segment: usize) -> &[f64] {
@@ -94,6 +121,11 @@ impl Factors {
             }
         })
     }
+}
+
+#[inline(always)]
+fn largest(values: impl Iterator<Item = f64>) -> f64 {
+    values.fold(0.0, |largest, value| if value.abs() <= largest { largest } else { value.abs() })
 }
 
 /// D x, and the magnitude of each equation's terms.

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::dense::{add_product, column_scales, with_usual_size};
+use super::dense::{add_product, with_usual_size};
 use super::factors::Factors;
 use super::shape::Shape;
+use super::units::{EQUILIBRATIONS, column_scales, equilibrating_scales, scale_unknowns};
 use crate::matrix::block::cells;
 use crate::simd::for_block_size;
 
@@ -42,17 +43,16 @@ impl PreparedWell {
         Blocks { b, mut c, mut d }: Blocks,
     ) -> Option<Self> {
         let equations = shape.equations();
-        // Scaling the well's own unknowns by powers of two changes no term.
-        with_usual_size!(equations => {
-            let scales = column_scales(&d, equations);
-            for row in d.chunks_exact_mut(equations) {
-                row.iter_mut().zip(&scales[..equations]).for_each(|(value, scale)| *value *= scale);
+        let by_kind = with_usual_size!(equations => column_scales(&d, equations));
+        scale_unknowns(shape, size, |_| &by_kind, [&mut c, &mut d]);
+        let factors = Factors::new(shape, &d).or_else(|| {
+            // The units may differ from segment to segment.
+            for _ in 0..EQUILIBRATIONS {
+                let scales = equilibrating_scales(shape, &d);
+                scale_unknowns(shape, size, |segment| &scales[segment * equations..], [&mut c, &mut d]);
             }
-            for (row, scale) in c.chunks_exact_mut(size).zip(scales.iter().cycle()) {
-                row.iter_mut().for_each(|value| *value *= scale);
-            }
-        });
-        let factors = Factors::new(shape, &d)?;
+            Factors::new(shape, &d)
+        })?;
         Some(Self { d: Some(d), ..Self::with_factors(index, shape, size, [b, c], factors) })
     }
 

@@ -11,6 +11,7 @@ mod prepared;
 mod set;
 mod shape;
 mod smoothing;
+mod units;
 mod view;
 
 pub(crate) use form::PreparedWell;

@@ -48,7 +48,13 @@ impl Well<'_> {
             .map(|power| 1 << power)
             .take_while(|&run| run < given.segments && run * given.equations <= MAX_MERGED_EQUATIONS);
         let mut runs = short_runs.chain((given.segments > 1 && can_be_dense).then_some(given.segments));
-        match shape.and_then(|shape| factorised(shape, [self.b, self.c, d])).or_else(|| runs.find_map(in_runs_of)) {
+        let unmerged = |shape| factorised(shape, [self.b, self.c, d]);
+        let reordered = || Shape::around_singular_blocks(&given, d).map(Arc::new).and_then(unmerged);
+        match shape
+            .and_then(unmerged)
+            .or_else(|| (given.segments > 1).then(reordered)?)
+            .or_else(|| runs.find_map(in_runs_of))
+        {
             Some(well) if are_finite(&well.gather) => Ok(Some(well.with_row_sums(size))),
             Some(_) => Err("D⁻¹B overflows".into()),
             None if can_be_dense => Err("D is singular".into()),
