@@ -26,14 +26,14 @@ fn lane_share(row: u32, column: u32, lane: u32) -> Share {
     let end = structure[row + 1u];
     let own = x[row * params.columns + column];
     let row_sum = values[start];
-    var share = select(Share(), Share(b[row * params.columns + column] - row_sum * own, row_sum, Real(0)), lane == 0u);
+    var share = select(Share(), vec3(b[row * params.columns + column] - row_sum * own, row_sum, Real(0)), lane == 0u);
     for (var first = start + 1u + lane; first < end; first += IN_FLIGHT * params.lanes) {
         for (var k = 0u; k < IN_FLIGHT; k++) { // unrolled
             let counts = first + k * params.lanes < end;
             let entry = select(first, first + k * params.lanes, counts);
             let value = select(Real(0), values[entry], counts);
             let other = x[structure[params.rows + 1u + entry] * params.columns + column];
-            share += Share(value * (own - other), Real(0) - value, abs(value));
+            share += vec3(value * (own - other), Real(0) - value, abs(value));
         }
     }
     return share;

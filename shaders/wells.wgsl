@@ -47,11 +47,15 @@ struct Well {
 var<workgroup> shares: array<Real, GROUP>;
 var<workgroup> own_t: array<Real, SHORT_WELL>;
 
+// FXC takes an early return for varying control flow, and then refuses the barriers.
 fn load_t(well: Well, unknown: u32) -> Real {
+    var value: Real;
     if params.are_short == 1u {
-        return own_t[unknown];
+        value = own_t[unknown];
+    } else {
+        value = t[well.first_unknown + unknown];
     }
-    return t[well.first_unknown + unknown];
+    return value;
 }
 
 fn store_t(well: Well, unknown: u32, value: Real) {
@@ -88,10 +92,8 @@ fn strided_dots(well: Well, first: vec2u, stride: u32, segments: vec2u) -> vec2<
 }
 
 fn pressure_in(cell: u32) -> Real {
-    if params.pressure >= B {
-        return Real(0);
-    }
-    return x[select(cell * B + params.pressure, cell, params.is_pressure == 1u)];
+    let at = select(cell * B + min(params.pressure, B - 1u), cell, params.is_pressure == 1u);
+    return select(Real(0), x[at], params.pressure < B);
 }
 
 // t = B x. Where the well has few unknowns, several threads share each.
