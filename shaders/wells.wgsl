@@ -6,8 +6,6 @@
 
 struct Params {
     guard: u32,
-    // Every well's unknowns fit in `own_t`, and this dispatch has all phases.
-    are_short: u32,
     first_well: u32,
     // Phase 0 gathers, each level of the solve is one, and the last scatters.
     first_phase: u32,
@@ -29,6 +27,8 @@ struct Params {
 @group(0) @binding(6) var<storage, read_write> terms: array<Real>;
 
 const HEADER = 8u;
+// Every well's unknowns fit in `own_t`, and this dispatch has all phases. FXC needs to know that before it runs.
+const ARE_SHORT = SHORT_WELL > 1u;
 
 struct Well {
     equations: u32,
@@ -47,10 +47,9 @@ struct Well {
 var<workgroup> shares: array<Real, GROUP>;
 var<workgroup> own_t: array<Real, SHORT_WELL>;
 
-// FXC takes an early return for varying control flow, and then refuses the barriers.
 fn load_t(well: Well, unknown: u32) -> Real {
     var value: Real;
-    if params.are_short == 1u {
+    if ARE_SHORT {
         value = own_t[unknown];
     } else {
         value = t[well.first_unknown + unknown];
@@ -59,7 +58,7 @@ fn load_t(well: Well, unknown: u32) -> Real {
 }
 
 fn store_t(well: Well, unknown: u32, value: Real) {
-    if params.are_short == 1u {
+    if ARE_SHORT {
         own_t[unknown] = value;
     } else {
         t[well.first_unknown + unknown] = value;
@@ -67,7 +66,7 @@ fn store_t(well: Well, unknown: u32, value: Real) {
 }
 
 fn share_t() {
-    if params.are_short == 1u {
+    if ARE_SHORT {
         workgroupBarrier();
     } else {
         storageBarrier();
@@ -151,7 +150,7 @@ fn warm_cache(well: Well, thread: u32, link_values: u32) {
 fn solve(well: Well, thread: u32) {
     let size = well.equations;
     let link_values = well.first_value + well.perforations * (2u * size + 1u) * B;
-    if params.are_short == 1u && well.levels > 0u {
+    if ARE_SHORT && well.levels > 0u {
         warm_cache(well, thread, link_values);
     }
     for (var level = max(params.first_phase, 1u) - 1u; level < min(well.levels, params.end_phase - 1u); level++) {

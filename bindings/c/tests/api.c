@@ -124,7 +124,7 @@ static void bad_systems_are_refused(void) {
 static void options_change_one_by_one(void) {
     REFUSED(krylith_solver_set_options(solver, "{\"tolerance\": 1, \"tolerence\": 1}"), "unknown field `tolerence`");
     REFUSED(krylith_solver_set_options(solver, "{\"tolerance\": -1}"), "not negative");
-    REFUSED(krylith_solver_set_options(solver, "{\"method\": \"cg\"}"), "unknown variant");
+    REFUSED(krylith_solver_set_options(solver, "{\"method\": \"qmr\"}"), "unknown variant");
     REFUSED(krylith_solver_set_options(solver, "[]"), "options");
     OK(krylith_solver_set_options(solver, "{\"method\": \"gmres\"}"));
     OK(krylith_solver_set_options(solver, "{\"preconditioner\": \"none\"}"));

@@ -133,7 +133,7 @@ EYE, ONES = sp.eye_array(4, format="csr"), np.ones(4)
         ({"maxiter": -1}, ValueError, "iterations"),
         ({"tolerance": 1e-9}, ValueError, "rtol"),
         ({"colour": 1}, ValueError, "unknown field `colour`"),
-        ({"method": "cg"}, ValueError, "method.*bicgstab"),
+        ({"method": "qmr"}, ValueError, "method.*bicgstab"),
         ({"callback_type": "legacy"}, ValueError, "callback_type"),
         ({"device": "no such card"}, krylith.DeviceError, "no such card"),
     ],

@@ -36,7 +36,7 @@ def test_not_converging_carries_the_report_and_the_iterate(system, reduction):
     error = pickle.loads(pickle.dumps(caught.value))
     assert (error.report.converged, error.report.iterations) == (False, 2)
     assert error.report.reduction == pytest.approx(reduction(A, b, error.x))
-    assert [iterations for iterations, _ in error.report.history] == [0, 0.5, 1, 1.5, 2]
+    assert [iterations for iterations, _ in error.report.history] == [0, 1, 2]
 
 
 def test_a_singular_system_raises():

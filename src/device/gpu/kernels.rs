@@ -155,9 +155,9 @@ kernels! {
         reads: [scalars, structure, values, perforated, x, rhs],
         writes: [r, sums],
     }
-    Wells = "wells" with ["scalars"], ON_VECTORS, || for_each_block_size(|_| vec![vec![SHORT_WELL]]) => {
+    Wells = "wells" with ["scalars"], ON_VECTORS, || for_each_block_size(|_| vec![vec![SHORT_WELL], vec![1]]) => {
         constants: [b, short_well],
-        params: [guard: Scalar, are_short: bool, first_well: usize, first_phase: usize, end_phase: usize, last_phase: usize, pressure: usize, is_pressure: bool],
+        params: [guard: Scalar, first_well: usize, first_phase: usize, end_phase: usize, last_phase: usize, pressure: usize, is_pressure: bool],
         reads: [scalars, words, values, x],
         writes: [t, terms],
     }

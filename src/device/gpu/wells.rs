@@ -163,8 +163,7 @@ impl Wells {
                 let (first_well, first_phase, end_phase) = (wells.start, phases.start, phases.end);
                 let arguments = kernels::Wells {
                     b,
-                    short_well: kernels::SHORT_WELL,
-                    are_short,
+                    short_well: if are_short { kernels::SHORT_WELL } else { 1 },
                     guard,
                     first_well,
                     first_phase,
