@@ -105,11 +105,11 @@ impl Iterative {
     }
 
     /// Returns whether the smoother has any. A caller's own matrix for it may hold them already.
-    async fn load_strong_wells(&mut self, step: &Step<'_>) -> DeviceResult<bool> {
+    async fn load_strong_wells(&mut self, step: &Step<'_>, has_cpr: bool) -> DeviceResult<bool> {
         if self.recipe.preconditioner == Preconditioner::None || self.preconditioner_matrix.is_some() {
             return Ok(false);
         }
-        let wells = &Arc::new(self.lumped(step).for_smoothing(step.matrix, &self.strong_wells, step.workers));
+        let wells = &Arc::new(self.lumped(step).for_smoothing(step.matrix, has_cpr, &self.strong_wells, step.workers));
         self.strong_wells = Arc::clone(&wells.layout);
         self.write(Input::Wells { to: self.programs.preconditioner.strong_wells, wells }).await?;
         Ok(!wells.wells.is_empty())
@@ -301,7 +301,10 @@ impl Backend for Iterative {
             }
             self.programs.run(Job::SetUp { pressure_use, weights_are_given: step.weights.is_some() }).await?;
             let finished = self.programs.device().stamp();
-            let parts = Parts { has_strong_wells: self.load_strong_wells(step).await?, ..parts };
+            let parts = Parts {
+                has_strong_wells: self.load_strong_wells(step, pressure_use != PressureUse::Skipped).await?,
+                ..parts
+            };
             Ok(Factorised { from: loaded, parts, finished })
         })
     }

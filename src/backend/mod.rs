@@ -8,9 +8,9 @@ mod programs;
 mod refinement;
 mod remainders;
 
-pub(crate) use interface::{Account, Backend, Begun, Factorised, Loaded};
+pub(crate) use interface::{Account, Backend, Factorised, Loaded};
 #[cfg(any(test, all(feature = "fpga", not(target_family = "wasm"))))]
-pub(crate) use interface::{Goal, Pass, Referee};
+pub(crate) use interface::{Begun, Goal, Pass, Referee};
 pub(crate) use iterative::Iterative;
 pub(crate) use programs::all_formulas;
 pub(crate) use refinement::Refinement;

@@ -29,6 +29,7 @@ const CASES = [
   { blockSize: 1, options: { preconditioner: "cpr" } },
   { blockSize: 1, cells: [4, 3, 2], options: { preconditioner: "jacobi" } },
   { blockSize: 1, cells: [3, 2, 2], options: { preconditioner: "none", method: "gmres" } },
+  { blockSize: 1, options: { preconditioner: "dilu" }, penalty: 1e9 },
   { blockSize: 4, options: { preconditioner: "ilu0" } },
 ];
 
@@ -96,13 +97,18 @@ describe("the solver", { timeout: 600_000 }, () => {
   const newSolver = (options) =>
     page.evaluate((options) => void (window.solver = new krylith.Solver(gpu, options)), options);
 
-  for (const { blockSize, cells = SMALL, options, wells } of CASES) {
+  for (const { blockSize, cells = SMALL, options, wells, penalty } of CASES) {
     const name = `${Object.values(options).join(", ")}, ${cells.join("x")} blocks of ${blockSize}`;
     test(wells ? `${name}, with wells` : name, async () => {
       await newSolver({ backend: "gpu", precision: "single", tolerance: TOLERANCE, ...options });
       const problem = await generate(cells, blockSize, 0);
       if (wells) problem.wells = [well(problem.matrix, 3, 1), well(problem.matrix, 60, 5)];
       if (wells) problem.wells.push(strongWell(problem.matrix, 30));
+      if (penalty) {
+        // This row hides the others, so the method goes on with weighted rows.
+        problem.rhs[0] = penalty * Math.hypot(...problem.rhs);
+        problem.matrix.values[0] *= penalty;
+      }
       const { x, report } = await solve(problem);
       assert.deepEqual(report, { ...report, ...options, backend: "gpu", fallbacks: [] });
       assert.ok(reduction(problem, x) <= 1.01 * TOLERANCE, `the true reduction is ${reduction(problem, x)}`);

@@ -17,8 +17,13 @@ use crate::matrix::block::{Block, blocks, cells, invert, transpose};
 use crate::matrix::values::Values;
 use crate::simd::for_block_size;
 
-/// The strengths at which a well is worth its cost here. Above one, A does not hold the well's indices.
-const STRENGTHS: std::ops::Range<f64> = 0.5..1.01;
+/// The strength from which a well is worth its cost here, under CPR.
+const LEAST_WITH_CPR: f64 = 0.5;
+/// Without CPR, the residual of a weaker well's rows would fall before the pressure is right. That costs SPE9
+/// a sixth more Newton iterations.
+const LEAST_ALONE: f64 = 0.9;
+/// Above one, A does not hold the well's indices.
+const GREATEST: f64 = 1.01;
 /// With more equations, a second inverse costs more than the iterations that it saves.
 const MOST_EQUATIONS: usize = 16;
 
@@ -70,10 +75,11 @@ fn inverted_diagonal<const B: usize>(matrix: &Values, cell: usize) -> Block<f64,
 
 impl LumpedWells {
     /// The terms to add after a sweep, for the strong wells. `last` is their layout in the step before.
-    pub fn for_smoothing(&self, matrix: &Values, last: &Arc<Layout>, workers: &Workers) -> WellSet {
+    pub fn for_smoothing(&self, matrix: &Values, has_cpr: bool, last: &Arc<Layout>, workers: &Workers) -> WellSet {
+        let strengths = if has_cpr { LEAST_WITH_CPR } else { LEAST_ALONE }..GREATEST;
         let wells = self.set.map(workers, |well| {
             let pressure = self.pressure.filter(|_| well.shape.equations() <= MOST_EQUATIONS)?;
-            STRENGTHS.contains(&well.strength(matrix, pressure)).then(|| well.for_smoothing(matrix))?
+            strengths.contains(&well.strength(matrix, pressure)).then(|| well.for_smoothing(matrix))?
         });
         WellSet::new(self.set.block_size, wells.into_iter().flatten().collect(), Vec::new(), last)
     }
