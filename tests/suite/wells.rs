@@ -328,7 +328,8 @@ fn a_long_well_whose_own_blocks_are_all_zero_is_factorised() {
 fn a_long_well_is_saved_in_linear_space() {
     let (d, indices, blocks) = (pipe(5000, 1.0, &[]), (0..5000).collect::<Vec<u32>>(), vec![1.0; 20_000]);
     let d = SegmentMatrix::new(4, &d.row_offsets, &d.columns, &d.values);
-    let file = tempfile::NamedTempFile::new().unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("wells.json");
     krylith::io::write_wells(&file, &[Well::multisegment(&indices, &indices, &blocks, &blocks, d)], 1).unwrap();
     let text = std::fs::read(&file).unwrap();
     krylith::io::write_wells(&file, &krylith::io::read_wells(&file, 1).unwrap().wells(), 1).unwrap();
