@@ -1,18 +1,22 @@
 //! Finds the systems in a folder and puts them in simulation order.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::error::{Fault, FileError};
+use super::names::{FLOW_ENDING, files_by_stem, only_file, split_rank, stem};
 
-const EXTENSIONS: [&str; 6] = [".mm", ".mm.gz", ".mtx", ".mtx.gz", ".npz", ".npy"];
+/// How Flow's names end, before the rank. It has called a right-hand side `vector` since 2025.04.
+const FLOW_HALVES: [(&str, Half); 3] =
+    [("matrix_istl", Half::Matrix), ("rhs_istl", Half::Rhs), ("vector_istl", Half::Rhs)];
 
-/// How the names of a matrix and of its right-hand side end, before the extension. Flow adds the
-/// MPI rank when it has a communicator. The last pair matches every name.
-const ENDINGS: [(&str, &str); 3] = [("matrix_istl_0", "rhs_istl_0"), ("matrix_istl", "rhs_istl"), ("", "-rhs")];
+#[derive(Clone, Copy)]
+enum Half {
+    Matrix,
+    Rhs,
+}
 
-/// The two files of one linear system.
+/// The two files of one linear system. For a parallel run they are rank 0's, which stand for all.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SystemFiles {
     /// For [`read_matrix`](super::read_matrix).
@@ -21,59 +25,60 @@ pub struct SystemFiles {
     pub rhs: PathBuf,
 }
 
-/// Pairs Flow's `…_matrix_istl_0.mm` with `…_rhs_istl_0.mm`, and `NAME.*` with `NAME-rhs.*`.
+/// Pairs Flow's `…_matrix_istl_0.mm` with `…_rhs_istl_0.mm` or `…_vector_istl_0.mm`, and `NAME.*` with `NAME-rhs.*`.
 ///
 /// Numbers in names sort by value, which puts Flow's dumps in time order. Half a system, two files
 /// for the same half and a folder with no system are errors. Other files are passed over.
-pub fn find_systems(folder: impl AsRef<Path>) -> Result<Vec<SystemFiles>, FileError> {
-    let folder = folder.as_ref();
-    let files = files_by_stem(folder).map_err(|fault| fault.in_file(folder))?;
-    let only = |stem: &str, partner: &Path| match files.get(stem).map(Vec::as_slice) {
-        Some([path]) => Ok(path.clone()),
-        Some([path, other, ..]) => {
-            let cause = format!("{} has the same name; keep one of the two", other.display());
-            Err(Fault::invalid(cause).in_file(path))
+///
+/// In place of a folder, `path` may be one of Flow's dumps, or the leading fields of their names, as in `reports/prob_2`.
+pub fn find_systems(path: impl AsRef<Path>) -> Result<Vec<SystemFiles>, FileError> {
+    let path = path.as_ref();
+    let files = match (path.parent(), path.file_name().and_then(|name| name.to_str())) {
+        (Some(folder), Some(name)) if !path.is_dir() => {
+            let name = flow_half(stem(name).unwrap_or(name)).map_or(name, |(system, ..)| system);
+            files_by_stem(folder, &format!("{}_", name.trim_end_matches('_')))
         }
-        _ => Err(Fault::invalid(format!("the other half of this system, {stem}.*, is missing")).in_file(partner)),
+        _ => files_by_stem(path, ""),
     };
+    let files = files.map_err(|fault| fault.in_file(path))?;
 
-    let mut systems = Vec::new();
+    // For each system and half, the files of each rank.
+    let mut systems = BTreeMap::<_, [BTreeMap<usize, Vec<PathBuf>>; 2]>::new();
     for (stem, paths) in &files {
-        for (matrix_ending, rhs_ending) in ENDINGS {
-            if let Some(name) = stem.strip_suffix(rhs_ending) {
-                let matrix = only(&format!("{name}{matrix_ending}"), &paths[0])?;
-                let rhs = only(stem, &matrix)?;
-                systems.push((sort_key(name), SystemFiles { matrix, rhs }));
-            } else if !matrix_ending.is_empty()
-                && let Some(name) = stem.strip_suffix(matrix_ending)
-            {
-                // Only Flow's names say that a lone file is a matrix, and not a solution, say.
-                only(&format!("{name}{rhs_ending}"), &paths[0])?;
-            }
+        let mut add = |system, half: Half, rank: Option<usize>, paths: &[PathBuf]| {
+            let halves = systems.entry((sort_key(system), system, rank.is_some())).or_default();
+            halves[half as usize].entry(rank.unwrap_or(0)).or_default().extend_from_slice(paths);
+        };
+        if let Some((system, half, rank)) = flow_half(stem) {
+            add(system, half, rank, paths);
+        } else if let Some(system) = stem.strip_suffix("-rhs") {
+            // Only Flow's names say that a lone file is a matrix, and not a solution, say.
+            add(system, Half::Rhs, None, paths);
+            files.get(system).into_iter().for_each(|paths| add(system, Half::Matrix, None, paths));
         }
     }
     if systems.is_empty() {
-        let cause = "found no systems: expected *_matrix_istl_0.mm with *_rhs_istl_0.mm, \
+        let cause = "found no systems: expected a folder that has *_matrix_istl_0.mm with *_rhs_istl_0.mm, \
                      or NAME.mm with NAME-rhs.mm";
-        return Err(Fault::invalid(cause).in_file(folder));
+        return Err(path.metadata().map_or_else(Fault::from, |_| Fault::invalid(cause)).in_file(path));
     }
-    systems.sort_by(|a, b| a.0.cmp(&b.0));
-    Ok(systems.into_iter().map(|(_, system)| system).collect())
+    let pair = |halves: &[BTreeMap<usize, Vec<PathBuf>>; 2]| match halves.each_ref().map(|ranks| ranks.values().next())
+    {
+        [Some(matrix), Some(rhs)] => Ok(SystemFiles { matrix: only_file(matrix)?, rhs: only_file(rhs)? }),
+        [matrix, rhs] => {
+            let missing = if matrix.is_some() { "right-hand side" } else { "matrix" };
+            let found = matrix.or(rhs).map_or(path, |paths| &paths[0]);
+            Err(Fault::invalid(format!("the other half of this system, its {missing}, is missing")).in_file(found))
+        }
+    };
+    systems.values().map(pair).collect()
 }
 
-fn files_by_stem(folder: &Path) -> Result<BTreeMap<String, Vec<PathBuf>>, Fault> {
-    let mut files = BTreeMap::<_, Vec<_>>::new();
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let lowercase = name.to_ascii_lowercase();
-        let stem = EXTENSIONS.iter().find_map(|extension| lowercase.strip_suffix(extension));
-        // Hidden files include the `._NAME` twins that macOS leaves in archives.
-        if let Some(stem) = stem.filter(|_| !name.starts_with('.')) {
-            files.entry(name[..stem.len()].to_owned()).or_default().push(entry.path());
-        }
-    }
-    Ok(files)
+/// The system, the half and the rank that one of Flow's stems names. Flow adds a rank when it has a communicator.
+fn flow_half(stem: &str) -> Option<(&str, Half, Option<usize>)> {
+    let piece = split_rank(stem).filter(|(name, _)| name.ends_with(FLOW_ENDING));
+    let (name, rank) = piece.map_or((stem, None), |(name, rank)| (name, Some(rank)));
+    FLOW_HALVES.iter().find_map(|&(ending, half)| Some((name.strip_suffix(ending)?, half, rank)))
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -15,9 +15,11 @@ mod error;
 mod folder;
 mod limits;
 mod market;
+mod names;
 mod npy;
 mod npz;
 mod output;
+mod pieces;
 mod source;
 mod wells;
 
@@ -33,6 +35,7 @@ pub use self::wells::{WellFile, read_wells, write_wells};
 use self::error::Fault;
 use self::limits::{MAX_BLOCK_SIZE, SWAPPED};
 use self::output::{has_extension, write_text};
+use self::pieces::Stored;
 use self::source::Source;
 use crate::matrix::OwnedMatrix;
 
@@ -40,8 +43,16 @@ use crate::matrix::OwnedMatrix;
 ///
 /// The block size, from 1 to 6, is `block_size` if given, else what the file says, else 1. Columns
 /// come back sorted, duplicates are summed, explicit zeros are kept and every value is finite.
+///
+/// Any rank's piece of a parallel run of Flow stands for the whole, and so does the name without the rank.
 pub fn read_matrix(path: impl AsRef<Path>, block_size: Option<usize>) -> Result<OwnedMatrix, FileError> {
-    let path = path.as_ref();
+    match pieces::find(path.as_ref())? {
+        Stored::Whole(path) => read_matrix_file(&path, block_size),
+        Stored::InPieces(pieces) => pieces::join_matrix(&pieces, block_size, |path| read_matrix_file(path, None)),
+    }
+}
+
+fn read_matrix_file(path: &Path, block_size: Option<usize>) -> Result<OwnedMatrix, FileError> {
     let read = || {
         let matrix = match Source::open(path)? {
             Source::Text(text) => market::read_matrix(text, block_size)?,
@@ -62,8 +73,16 @@ pub fn read_matrix(path: impl AsRef<Path>, block_size: Option<usize>) -> Result<
 }
 
 /// Reads one row or column of finite values from Matrix Market text, gzipped or not, or from `.npy`.
+///
+/// The pieces of a parallel run are joined, as by [`read_matrix`].
 pub fn read_vector(path: impl AsRef<Path>) -> Result<Vec<f64>, FileError> {
-    let path = path.as_ref();
+    match pieces::find(path.as_ref())? {
+        Stored::Whole(path) => read_vector_file(&path),
+        Stored::InPieces(pieces) => pieces::join_vector(&pieces, read_vector_file),
+    }
+}
+
+fn read_vector_file(path: &Path) -> Result<Vec<f64>, FileError> {
     let read = || {
         let vector = match Source::open(path)? {
             Source::Text(text) => market::read_vector(&text)?,

@@ -8,6 +8,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use super::error::{Fault, FileError};
+use super::pieces::{self, Stored};
 
 /// Replaces the file at `path` with what `write` produces, or leaves it untouched on any error.
 ///
@@ -25,7 +26,7 @@ pub fn write_atomically(
     attempt().map_err(|error| Fault::Io(error).in_file(path))
 }
 
-/// Fails if writing `output` would replace one of `inputs`, however the paths are spelled.
+/// Fails if writing `output` would replace one of `inputs`, however the paths are spelled, or another of its pieces.
 pub fn check_not_an_input(
     output: impl AsRef<Path>,
     inputs: impl IntoIterator<Item = impl AsRef<Path>>,
@@ -34,9 +35,15 @@ pub fn check_not_an_input(
     let Some(target) = identity(output).ok().filter(|_| output.is_file()) else {
         return Ok(());
     };
-    for input in inputs {
-        if identity(input.as_ref()).is_ok_and(|input| input == target) {
-            let cause = format!("the output would replace the input {}", input.as_ref().display());
+    let files_of = |input: &Path| match pieces::find(input) {
+        Ok(Stored::Whole(file)) => vec![file],
+        Ok(Stored::InPieces(pieces)) => pieces.into_iter().flat_map(|piece| [piece.values, piece.index]).collect(),
+        // Reading it will say what is wrong.
+        Err(_) => vec![input.to_owned()],
+    };
+    for input in inputs.into_iter().flat_map(|input| files_of(input.as_ref())) {
+        if identity(&input).is_ok_and(|input| input == target) {
+            let cause = format!("the output would replace the input {}", input.display());
             return Err(Fault::invalid(cause).in_file(output));
         }
     }

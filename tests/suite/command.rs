@@ -18,19 +18,19 @@ fn folder() -> tempfile::TempDir {
     folder
 }
 
-fn krylith(folder: &Path, words: &str) -> Output {
+pub fn krylith(folder: &Path, words: &str) -> Output {
     Command::new(env!("CARGO_BIN_EXE_krylith")).current_dir(folder).args(words.split(' ')).output().unwrap()
 }
 
 #[track_caller]
-fn reports(folder: &Path, words: &str, status: i32) -> Vec<Value> {
+pub fn reports(folder: &Path, words: &str, status: i32) -> Vec<Value> {
     let output = krylith(folder, &format!("{words} --json"));
     assert_eq!(output.status.code(), Some(status), "{}", String::from_utf8_lossy(&output.stderr));
     serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect()
 }
 
 #[track_caller]
-fn assert_solution(path: &Path, expected: &[f64]) {
+pub fn assert_solution(path: &Path, expected: &[f64]) {
     let x = krylith::io::read_vector(path).unwrap();
     assert!(x.len() == expected.len() && x.iter().zip(expected).all(|(x, e)| (x - e).abs() < 1e-5), "{x:?}");
 }

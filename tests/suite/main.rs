@@ -15,6 +15,8 @@ mod conformance;
 mod embedding;
 mod interface;
 mod multigrid;
+#[cfg(feature = "cli")]
+mod pieces;
 mod precondition;
 #[cfg(feature = "cli")]
 mod real_systems;

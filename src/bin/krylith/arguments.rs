@@ -39,7 +39,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Solve {
-    /// Matrix Market (.mm, .mtx, .gz) or SciPy (.npz)
+    /// Matrix Market (.mm, .mtx, .gz) or SciPy (.npz). Any piece of a parallel Flow run stands for all
     pub matrix: PathBuf,
     /// Matrix Market or NumPy (.npy). Without it, b = A·1
     pub rhs: Option<PathBuf>,

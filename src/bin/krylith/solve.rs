@@ -1,9 +1,10 @@
 //! `krylith solve` and `krylith demo`: one system, once or repeatedly.
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use krylith::io::WellFile;
 use krylith::{Error, Options, OwnedMatrix, Phase, Report, Solver, System, io};
 
@@ -21,7 +22,8 @@ struct Problem {
 }
 
 pub fn from_files(arguments: &Solve) -> anyhow::Result<bool> {
-    let Solve { matrix: path, rhs, guess, cpr_weights, wells, single, .. } = arguments;
+    let Solve { guess, cpr_weights, wells, single, .. } = arguments;
+    let (path, rhs) = &matrix_and_rhs(arguments)?;
     let inputs: Vec<_> = [rhs, guess, cpr_weights, wells].into_iter().flatten().chain([path]).collect();
     output::check_paths(single.output.as_ref(), &single.reporting, &inputs)?;
     let solver = solver(single)?;
@@ -37,6 +39,21 @@ pub fn from_files(arguments: &Solve) -> anyhow::Result<bool> {
         &Problem { name: path.display().to_string(), matrix, rhs, guess, cpr_weights, wells, read: start.elapsed() },
         single,
     )
+}
+
+/// What Flow's names for a matrix and its right-hand side start with stands for both.
+fn matrix_and_rhs(Solve { matrix, rhs, .. }: &Solve) -> anyhow::Result<(PathBuf, Option<PathBuf>)> {
+    let names_one_half =
+        matrix.exists() || matrix.file_name().is_some_and(|name| name.to_string_lossy().contains("_istl"));
+    if names_one_half {
+        return Ok((matrix.clone(), rhs.clone()));
+    }
+    match &io::find_systems(matrix)?[..] {
+        [system] => Ok((system.matrix.clone(), rhs.clone().or(Some(system.rhs.clone())))),
+        systems => {
+            bail!("{}: the names of {} systems start so; name one, or replay them", matrix.display(), systems.len())
+        }
+    }
 }
 
 pub fn generated(Demo { field, single }: &Demo) -> anyhow::Result<bool> {
