@@ -63,10 +63,11 @@ mod solver;
 mod tests;
 mod verdict;
 
+pub use comm::Communicator;
 pub use device::gpu::{DeviceInfo, Gpu, devices};
 #[cfg(all(feature = "fpga", not(target_family = "wasm")))]
 pub use fpga::{OpenClDevice, opencl_devices};
-pub use matrix::{Assembler, Index, Indices, MAX_BLOCK_SIZE, Matrix, OwnedMatrix, SegmentMatrix, Well};
+pub use matrix::{Assembler, Index, Indices, MAX_BLOCK_SIZE, Matrix, Neighbour, OwnedMatrix, SegmentMatrix, Well};
 pub use model::{
     BackendKind, Banks, DeviceError, Error, InputError, Method, Monitor, Options, Ordering, Phase, Place, Precision,
     Preconditioner, Progress, Report, Result, Statistics, Status, Summary, Times, Viewer,

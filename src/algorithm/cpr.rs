@@ -2,6 +2,7 @@
 //! on what is left.
 
 use super::multigrid::Multigrid;
+use crate::matrix::Step;
 use crate::model::DeviceResult;
 use crate::plan::Hierarchy;
 use crate::program::{Matrix, Op, Program, Vector, Width, Workspace};
@@ -20,18 +21,21 @@ pub(crate) struct PressureStage {
 }
 
 impl PressureStage {
-    pub(super) fn new(workspace: &mut Workspace, Hierarchy { pressure, coarsenings }: Hierarchy) -> DeviceResult<Self> {
-        let (cells, values) = (coarsenings[0].interpolation.rows(), coarsenings[0].galerkin[0].columns);
-        let (weights, left, block_size) = (workspace.vector()?, workspace.vector()?, workspace.unknowns / cells);
+    pub(super) fn new(
+        workspace: &mut Workspace,
+        step: &Step,
+        Hierarchy { pressure, coarsenings }: Hierarchy,
+    ) -> DeviceResult<Self> {
+        let (weights, left, pattern) = (workspace.vector()?, workspace.vector()?, step.matrix.pattern);
         let device = &mut *workspace.device;
         Ok(Self {
             unknown: pressure,
             weights,
             // One more, so that the CPU can load whole registers.
-            columns: device.vector((values - cells) * block_size + 1, Width::Working)?,
-            values: device.vector(values, Width::Working)?,
+            columns: device.vector(pattern.columns.len() * pattern.block_size + 1, Width::Working)?,
+            values: device.vector(pattern.columns.len() + pattern.rows(), Width::Working)?,
             multigrid: Multigrid::new(device, coarsenings)?,
-            p: device.vector(cells, Width::Working)?,
+            p: device.vector(step.partition.stored_cells(), Width::Working)?,
             left,
         })
     }

@@ -54,9 +54,14 @@ impl Preconditioning {
         Ok(Self { a, smoothed, smoother, pressure_stage: None, strong_wells: workspace.device.wells() })
     }
 
-    pub fn with_multigrid(self, workspace: &mut Workspace, hierarchy: Option<Hierarchy>) -> DeviceResult<Self> {
+    pub fn with_multigrid(
+        self,
+        workspace: &mut Workspace,
+        step: &Step,
+        hierarchy: Option<Hierarchy>,
+    ) -> DeviceResult<Self> {
         Ok(Self {
-            pressure_stage: hierarchy.map(|hierarchy| PressureStage::new(workspace, hierarchy)).transpose()?,
+            pressure_stage: hierarchy.map(|hierarchy| PressureStage::new(workspace, step, hierarchy)).transpose()?,
             ..self
         })
     }

@@ -11,7 +11,7 @@ use super::remainders::Remainders;
 use crate::algorithm::{Convergence, Limits, Parts, Preconditioning, RowWeights, Stop, plan_multigrid, plan_smoother};
 use crate::host::{Task, Workers};
 use crate::matrix::Step;
-use crate::matrix::norm::norm;
+use crate::matrix::norm::{largest, norm};
 use crate::matrix::rounding::unit_scale;
 use crate::matrix::wells::{Layout, LumpedWells};
 use crate::model::{DeviceResult, Precision, Preconditioner, PressureUse, Recipe, Result};
@@ -45,8 +45,10 @@ impl Iterative {
         recipe: Recipe,
         step: &Step,
     ) -> Result<Self> {
+        // Several ranks take the true residual on their hosts.
+        let recipe = Recipe { keeps_remainders: recipe.keeps_remainders && !step.ranks().are_several(), ..recipe };
         let allocate = || {
-            let mut workspace = Workspace::new(device()?, step.rhs.len());
+            let mut workspace = Workspace::new(device()?, step.partition.vector_length());
             let a = workspace.device.matrix(step.matrix.pattern, recipe.pressure, recipe.keeps_remainders)?;
             let other =
                 step.preconditioner_matrix.map(|other| workspace.device.matrix(other.pattern, recipe.pressure, false));
@@ -67,16 +69,16 @@ impl Iterative {
             // Both plans read all values. Gathering them is parallel work, which must not wait for itself.
             step.matrix.all();
         }
-        let (ready, hierarchy) = step.workers.join(with_smoother, || plan_multigrid(&recipe, step));
+        let (ready, hierarchy) = step.join(with_smoother, || plan_multigrid(&recipe, step));
         let (preconditioner_matrix, operands, mut workspace, smoother) = ready?;
-        let preconditioner = smoother.with_multigrid(&mut workspace, hierarchy)?;
+        let preconditioner = smoother.with_multigrid(&mut workspace, step, hierarchy)?;
         let remainders = Remainders::new(operands.a, 1.0);
         Ok(Self {
             remainders,
             lacks_wells: false,
             strong_wells: Arc::default(),
             last_applications: BTreeMap::new(),
-            programs: Programs::new(workspace, operands, preconditioner),
+            programs: Programs::new(workspace, operands, preconditioner, Arc::clone(step.partition)),
             recipe,
             preconditioner_matrix,
         })
@@ -112,7 +114,9 @@ impl Iterative {
         let wells = &Arc::new(self.lumped(step).for_smoothing(step.matrix, has_cpr, &self.strong_wells, step.workers));
         self.strong_wells = Arc::clone(&wells.layout);
         self.write(Input::Wells { to: self.programs.preconditioner.strong_wells, wells }).await?;
-        Ok(!wells.wells.is_empty())
+        // With split wells their terms need an exchange, in which all ranks take part.
+        let has_any = !wells.wells.is_empty();
+        Ok(if step.partition.has_split_wells { step.ranks().any(has_any) } else { has_any })
     }
 
     /// Sets the method's r to the true residual times `scale`.
@@ -181,6 +185,7 @@ impl Iterative {
             (false, ..) => {}
             (true, Iterate::Host(x), correction) => {
                 iterate::correct(x, scale, correction, from_zero, step.workers);
+                step.partition.fill_ghosts(x);
                 referee.judge(x, None);
             }
             (true, Iterate::Device(iterate), Numbers::F64(x)) => referee.judge(x, Some(iterate.squares(scalars))),
@@ -215,7 +220,7 @@ impl Iterative {
 
         self.remainders.are_wanted |= goal.needs_remainders && self.recipe.keeps_remainders;
         let mode = Mode { parts: begun.parts, is_weighted: referee.row_weights().is_some() };
-        let values = step.matrix.pattern.columns.len() * step.matrix.pattern.area();
+        let values = step.matrix.pattern.columns.len().max(1) * step.matrix.pattern.area();
         // An application of CPR is about four times the work.
         let (least, work) = if self.recipe.preconditioner == Preconditioner::Cpr { (1, 4) } else { (2, 1) };
         let most = (self.programs.device().traits().values_in_a_batch / values).clamp(1, 16).div_ceil(work);
@@ -259,6 +264,10 @@ impl Iterative {
             }
             self.end_pass(step, (correction_scale, from_zero, false), referee, |_, _, _| true).await?;
         }
+        if stop == Stop::Breakdown && step.ranks().are_several() {
+            // An overflow may have left NaN in the ghosts of residuals, which nothing else overwrites.
+            self.programs.run(Job::Clear).await?;
+        }
         self.last_applications.insert((mode, from_zero), batches.done);
         begun.iterate_is_zero = false;
         Ok(Pass { iterations: batches.done as f64 / in_an_iteration, stop: batches.ending(stop) })
@@ -291,7 +300,8 @@ impl Backend for Iterative {
             let Programs { workspace: Workspace { device, .. }, preconditioner, .. } = &mut self.programs;
             let stage = preconditioner.pressure_stage.as_ref().filter(|_| pressure_use != PressureUse::Skipped);
             if let (Some(stage), Some(values)) = (stage, step.weights) {
-                let scale = unit_scale(norm(values, step.workers) / (values.len() as f64).sqrt());
+                let unknowns = step.partition.cells.all * step.partition.block_size;
+                let scale = unit_scale(norm(values, step.workers, step.ranks()) / (unknowns as f64).sqrt());
                 device.write(Input::Vector { to: stage.weights, values, scale }).await?;
             }
             let parts = Parts { pressure_use, has_strong_wells: !self.strong_wells.by_cell.is_empty() };
@@ -367,7 +377,7 @@ impl Backend for Iterative {
                 Some(known) => known,
                 none => none.insert(self.programs.workspace.vector()?),
             };
-            let scale = unit_scale(r.iter().fold(0.0, |largest, value| value.abs().max(largest)));
+            let scale = unit_scale(largest(r.iter().copied(), self.programs.partition.ranks()));
             self.write(Input::Vector { to: self.programs.operands.r, values: r, scale }).await?;
             self.programs.run(job).await?;
             let mut unscale = |_: &Scalars, result: Numbers| {

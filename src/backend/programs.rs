@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::sync::Arc;
 
 use strum::VariantArray;
 
 use super::iterate::{Iterate, OnDevice};
 use crate::algorithm::{Convergence, Equation, Krylov, Parts, Preconditioning, RowWeights, krylov_method};
-use crate::comm::Solo;
+use crate::matrix::Partition;
 use crate::model::{DeviceResult, Method, PressureUse};
 use crate::program::{Device, Formulas, Linked, Matrix, Op, Program, Scalar, Vector, Workspace};
 
@@ -26,6 +27,8 @@ pub(super) enum Job {
         mode: Mode,
     },
     FormIterate,
+    /// Zeroes the method's vectors.
+    Clear,
     /// Leaves the best correction, and with an iterate on the device, the new iterate and its true residual.
     EndPass {
         from_zero: bool,
@@ -58,6 +61,8 @@ pub(super) struct Operands {
     /// The method's x. Between passes it holds the device's true residual.
     pub correction: Vector,
     pub r: Vector,
+    /// The method's own, and r.
+    vectors: Vec<Vector>,
     /// These two are made when they are first needed.
     pub row_weights: Option<RowWeights>,
     pub z: Option<Vector>,
@@ -76,6 +81,7 @@ impl Operands {
             correction: workspace.device.vector(workspace.unknowns, method.iterate_width())?,
             method,
             r: workspace.vector()?,
+            vectors: workspace.vectors.clone(),
             row_weights: None,
             z: None,
         })
@@ -107,6 +113,7 @@ impl Operands {
                     is_weighted.then(|| self.row_weights.expect("a weighted pass has loaded its weights"));
                 method.application(program, &Equation { parts, row_weights, ..equation }, index);
             }
+            Job::Clear => program.ops.extend(self.vectors.iter().copied().map(Op::Clear)),
             Job::FormIterate => method.form_iterate(program, &equation),
             Job::EndPass { from_zero, with_remainders, .. } => {
                 method.form_iterate(program, &equation);
@@ -132,12 +139,18 @@ pub(super) struct Programs {
     pub workspace: Workspace,
     pub operands: Operands,
     pub preconditioner: Preconditioning,
+    pub partition: Arc<Partition>,
     linked: BTreeMap<Job, Linked>,
 }
 
 impl Programs {
-    pub fn new(workspace: Workspace, operands: Operands, preconditioner: Preconditioning) -> Self {
-        Self { workspace, operands, preconditioner, linked: BTreeMap::new() }
+    pub fn new(
+        workspace: Workspace,
+        operands: Operands,
+        preconditioner: Preconditioning,
+        partition: Arc<Partition>,
+    ) -> Self {
+        Self { workspace, operands, preconditioner, partition, linked: BTreeMap::new() }
     }
 
     pub fn device(&mut self) -> &mut dyn Device {
@@ -153,7 +166,7 @@ impl Programs {
         let linked = match self.linked.entry(job) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                new.insert(Linked::new(self.operands.record(job, &self.preconditioner), device, &Solo)?)
+                new.insert(Linked::new(self.operands.record(job, &self.preconditioner), device, &self.partition)?)
             }
         };
         Ok((linked, device))
@@ -161,7 +174,7 @@ impl Programs {
 
     pub async fn run(&mut self, job: Job) -> DeviceResult<()> {
         let (linked, device) = self.prepare(job)?;
-        linked.run(device, &Solo).await
+        linked.run(device).await
     }
 }
 

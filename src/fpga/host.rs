@@ -156,7 +156,7 @@ impl Host {
         let residual = if let Residual::Host(residual) = referee.residual() { residual } else { step.rhs };
         // The kernel squares the residual, and takes a norm under 1e-30 for zero. It knows no row
         // weights, so its plain norm has to fall as far as the weighted one.
-        let plain_norm = referee.row_weights().map_or(goal.first_norm, |_| norm(residual, step.workers));
+        let plain_norm = referee.row_weights().map_or(goal.first_norm, |_| norm(residual, step.workers, step.ranks()));
         let scale = unit_scale(plain_norm);
         self.timed(Phase::Reorder, |host| host.plan.set_vectors(residual, scale));
         let request = request(goal, !self.is_sent);

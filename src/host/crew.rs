@@ -12,6 +12,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockWriteGuard};
 use std::time::{Duration, Instant};
 
+use rayon::ThreadPool;
+
 /// After so long without a job a thread goes back to the pool.
 const LONGEST_GAP: Duration = Duration::from_millis(2);
 /// Looks between two offers of the core to others.
@@ -28,6 +30,10 @@ thread_local! {
 struct Counter(AtomicUsize);
 
 struct Crew {
+    /// Without one, that which rayon takes by itself.
+    pool: Option<Arc<ThreadPool>>,
+    /// The share of the leader. From outside the pool, it stands in for the first thread.
+    leader: usize,
     /// Counts the bursts.
     announced: Counter,
     /// A thread holds it for reading while it works.
@@ -46,12 +52,16 @@ struct Burst<'a> {
     panics: Mutex<Vec<Box<dyn Any + Send>>>,
 }
 
-/// Runs `step` with a crew from the pool that this thread belongs to.
-pub(super) fn lead<R>(step: impl FnOnce() -> R) -> R {
+/// Runs `step` on this thread, with a crew from `pool`.
+pub(super) fn lead<R>(pool: Option<&Arc<ThreadPool>>, step: impl FnOnce() -> R) -> R {
+    let threads = pool.map_or_else(rayon::current_num_threads, |pool| pool.current_num_threads());
+    let leader = pool.map_or_else(rayon::current_thread_index, |pool| pool.current_thread_index()).unwrap_or(0);
     let crew = Arc::new(Crew {
+        pool: pool.cloned(),
+        leader,
         announced: Counter(0.into()),
         burst: RwLock::default(),
-        is_present: (0..rayon::current_num_threads()).map(|_| false.into()).collect(),
+        is_present: (0..threads).map(|thread| (thread == leader).into()).collect(),
         needs_calling: true.into(),
         is_dismissed: false.into(),
     });
@@ -75,7 +85,7 @@ pub(super) fn try_run(jobs: usize, work: &(dyn Fn(usize) + Sync)) -> bool {
     // under that lock, before it goes out of scope. Nothing in between unwinds: `take_jobs` catches.
     *crew.exclusive() = Some(unsafe { std::mem::transmute::<&Burst, &'static Burst<'static>>(&burst) });
     crew.announced.0.fetch_add(1, Relaxed);
-    burst.take_jobs(rayon::current_thread_index().unwrap_or(0));
+    burst.take_jobs(crew.leader);
     *crew.exclusive() = None;
     LED.set(Some(crew));
     if let Some(panic) = burst.panics.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().next() {
@@ -105,7 +115,11 @@ impl Crew {
     fn call(self: &Arc<Self>) {
         if self.needs_calling.swap(false, Relaxed) {
             let crew = Arc::clone(self);
-            rayon::spawn_broadcast(move |thread| crew.serve(thread.index()));
+            let serve = move |thread: rayon::BroadcastContext| crew.serve(thread.index());
+            match &self.pool {
+                Some(pool) => pool.spawn_broadcast(serve),
+                None => rayon::spawn_broadcast(serve),
+            }
         }
     }
 

@@ -2,8 +2,15 @@
 
 use bytemuck::Zeroable;
 
+/// Unwinds from an allocation that has failed, up to the solver's interface.
+pub(crate) struct OutOfMemory;
+
+pub(crate) fn out_of_memory() -> ! {
+    std::panic::resume_unwind(Box::new(OutOfMemory))
+}
+
 pub(crate) fn zeros<T: Zeroable>(length: usize) -> Vec<T> {
-    on_huge_pages(bytemuck::zeroed_vec(length))
+    on_huge_pages(bytemuck::allocation::try_zeroed_vec(length).unwrap_or_else(|()| out_of_memory()))
 }
 
 /// Asks Linux for huge pages under a new array, as NumPy does. That saves most of its page faults.

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rayon::prelude::*;
 
+use super::cores::Cores;
 use super::crew;
 use super::memory::zeros;
 use super::process::Process;
@@ -32,13 +33,19 @@ impl Workers {
             // The shared pool may have been started before a fork.
             None if FIRST_USER.get_or_init(Process::current).is_an_ancestor() => Ok(Self::Serial),
             None => Ok(Self::Shared),
-            Some(1) => Ok(Self::Serial),
-            Some(count) => rayon::ThreadPoolBuilder::new()
-                .num_threads(count)
-                .build()
-                .map(|pool| Self::Own(Arc::new(pool)))
-                .map_err(|cause| InputError::Option(format!("cannot start {count} threads: {cause}"))),
+            Some(count) => Self::own(count, None),
         }
+    }
+
+    /// `cores` are where the threads may run, if not where this one may.
+    pub fn own(count: usize, cores: Option<Cores>) -> Result<Self, InputError> {
+        if count <= 1 {
+            return Ok(Self::Serial);
+        }
+        let builder = rayon::ThreadPoolBuilder::new().num_threads(count);
+        let pool = builder.start_handler(move |_| cores.iter().for_each(Cores::move_here)).build();
+        pool.map(|pool| Self::Own(Arc::new(pool)))
+            .map_err(|cause| InputError::Option(format!("cannot start {count} threads: {cause}")))
     }
 
     pub fn count(&self) -> usize {
@@ -58,10 +65,14 @@ impl Workers {
         }
     }
 
-    /// Like `enter`, for a whole step, during which the other threads stay awake.
+    /// Runs a whole step on this thread, and keeps the others awake for it.
     #[cfg(not(target_family = "wasm"))]
-    pub fn drive<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
-        if matches!(self, Self::Serial) { work() } else { self.enter(|| crew::lead(work)) }
+    pub fn drive<R>(&self, work: impl FnOnce() -> R) -> R {
+        match self {
+            Self::Serial => work(),
+            Self::Shared => crew::lead(None, work),
+            Self::Own(pool) => crew::lead(Some(pool), work),
+        }
     }
 
     /// Runs `here` on this thread, so that it need not be `Send`, and `elsewhere` beside it.

@@ -6,7 +6,7 @@ use super::error::{Fault, FileError};
 use super::limits::{MAX_SEGMENT_EQUATIONS, MAX_WIDENED_VALUES};
 use super::output::write_text;
 use super::source::Source;
-use crate::matrix::wells::WellMatrix;
+use crate::matrix::wells::{Kind, OwnedWell, WellMatrix};
 use crate::matrix::{Indices, SegmentMatrix, Well};
 
 macro_rules! ensure {
@@ -54,23 +54,7 @@ struct SparseD {
 
 /// The wells of a file, which own their arrays. The default has none.
 #[derive(Debug, Default)]
-pub struct WellFile(Vec<Arrays>);
-
-#[derive(Debug)]
-struct Arrays {
-    cells: Vec<i64>,
-    b: Vec<f64>,
-    c: Vec<f64>,
-    d: Vec<f64>,
-    kind: Kind,
-}
-
-#[derive(Debug)]
-enum Kind {
-    Standard,
-    Inverted,
-    Multisegment { segments: Vec<usize>, equations: usize, offsets: Vec<usize>, columns: Vec<usize> },
-}
+pub struct WellFile(Vec<OwnedWell>);
 
 /// Reads the wells of a matrix with `block_size` unknowns in a cell, from JSON that may be gzipped.
 pub fn read_wells(path: impl AsRef<Path>, block_size: usize) -> Result<WellFile, FileError> {
@@ -109,14 +93,7 @@ fn listed<T: TryFrom<i128>>(indices: Indices) -> Result<Vec<T>, String> {
 impl WellFile {
     /// Borrows the wells for a solve.
     pub fn wells(&self) -> Vec<Well<'_>> {
-        let wells = self.0.iter().map(|Arrays { cells, b, c, d, kind }| match kind {
-            Kind::Standard => Well::standard(cells, b, c, d),
-            Kind::Inverted => Well::with_inverse(cells, b, c, d),
-            Kind::Multisegment { segments, equations, offsets, columns } => {
-                Well::multisegment(cells, segments, b, c, SegmentMatrix::new(*equations, offsets, columns, d))
-            }
-        });
-        wells.collect()
+        self.0.iter().map(OwnedWell::view).collect()
     }
 }
 
@@ -149,7 +126,7 @@ impl Entry {
         Ok(Self { name: None, cells, segments, b: blocks(well.b), c: blocks(well.c), d, d_inverse, d_blocks })
     }
 
-    fn arrays(self, block_size: usize) -> Result<Arrays, String> {
+    fn arrays(self, block_size: usize) -> Result<OwnedWell, String> {
         let (d, kind) = match (self.d, self.d_inverse, &self.d_blocks) {
             (Some(d), None, None) => (d, Kind::Standard),
             (None, Some(inverse), None) => (inverse, Kind::Inverted),
@@ -171,8 +148,14 @@ impl Entry {
                 "each block of `{name}` must be {equations}×{block_size}: well equations × block size"
             );
         }
-        let mut arrays =
-            Arrays { cells: self.cells, b: self.b.concat().concat(), c: self.c.concat().concat(), d: d.concat(), kind };
+        let mut arrays = OwnedWell {
+            id: None,
+            cells: self.cells,
+            b: self.b.concat().concat(),
+            c: self.c.concat().concat(),
+            d: d.concat(),
+            kind,
+        };
         let Some(segments) = self.segments.filter(|_| equations > 0) else {
             ensure!(d.len() == equations, "D is {0}×{0}, but the blocks of `b` have {equations} rows", d.len());
             return Ok(arrays);
@@ -198,7 +181,7 @@ impl Entry {
             ensure!(values.iter().all(fits), "each of the `values` in `d_blocks` must be {equations}×{equations}");
             arrays.d = values.concat().concat();
             SegmentMatrix::new(equations, &offsets, &columns, &arrays.d).places()?;
-            return Ok(Arrays { kind: Kind::Multisegment { segments, equations, offsets, columns }, ..arrays });
+            return Ok(OwnedWell { kind: Kind::Multisegment { segments, equations, offsets, columns }, ..arrays });
         }
         if matches!(arrays.kind, Kind::Inverted) {
             // An inverse is dense, so this is a standard well with the equations of all segments.
@@ -229,6 +212,6 @@ impl Entry {
             }
             offsets.push(columns.len());
         }
-        Ok(Arrays { kind: Kind::Multisegment { segments, equations, offsets, columns }, ..arrays })
+        Ok(OwnedWell { kind: Kind::Multisegment { segments, equations, offsets, columns }, ..arrays })
     }
 }

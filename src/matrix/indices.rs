@@ -42,19 +42,20 @@ macro_rules! index_types {
 
             /// A copy in which whatever does not fit is `u32::MAX`, and so out of every range.
             pub(crate) fn narrowed(&self) -> Vec<u32> {
-                match self {
-                    $(Self::$variant(all) => {
-                        all.iter().map(|&index| u32::try_from(index as i128).unwrap_or(u32::MAX)).collect()
-                    }),*
-                }
+                self.mapped(|index| u32::try_from(index).unwrap_or(u32::MAX))
             }
 
-            /// Whether the entries from `start` on are `known`.
-            pub(crate) fn continues_with(&self, start: usize, known: &[u32]) -> bool {
+            pub(crate) fn mapped<T>(&self, mut of: impl FnMut(i128) -> T) -> Vec<T> {
+                match self { $(Self::$variant(all) => all.iter().map(|&index| of(index as i128)).collect()),* }
+            }
+
+            /// Whether the entries from `start` on are what `given` makes of `known`.
+            #[inline(always)]
+            pub(crate) fn continues_with(&self, start: usize, known: &[u32], given: impl Fn(u32) -> u64) -> bool {
                 match self {
                     // Without an early exit this loop is vectorised.
                     $(Self::$variant(all) => {
-                        all[start..].iter().zip(known).fold(true, |same, (&a, &b)| same & (a == b as $type))
+                        all[start..].iter().zip(known).fold(true, |same, (&a, &b)| same & (a == given(b) as $type))
                     }),*
                 }
             }

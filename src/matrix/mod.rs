@@ -3,8 +3,11 @@
 pub(crate) mod block;
 pub(crate) mod compensated;
 mod indices;
+mod naming;
+mod neighbour;
 pub(crate) mod norm;
 mod owned;
+mod partition;
 mod pattern;
 pub(crate) mod rounding;
 mod sample;
@@ -17,7 +20,10 @@ pub(crate) mod weights;
 pub(crate) mod wells;
 
 pub use indices::{Index, Indices};
+pub use neighbour::Neighbour;
+pub(crate) use neighbour::Neighbours;
 pub use owned::OwnedMatrix;
+pub(crate) use partition::Partition;
 pub(crate) use pattern::Pattern;
 pub(crate) use sample::Sample;
 pub(crate) use sparse::{Entry, Sparse};

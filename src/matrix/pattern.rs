@@ -3,6 +3,9 @@
 use std::ops::Range;
 
 /// Block CSR with rising columns in each row, and every diagonal block present.
+///
+/// On one of several ranks, the columns past the last row are ghosts. Some may stand first in a row, as they
+/// do where the caller's global columns rise.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Pattern {
     pub block_size: usize,
@@ -60,15 +63,20 @@ impl Pattern {
         entries.start * self.area()..entries.end * self.area()
     }
 
-    /// The entry and the column of each block beside the diagonal.
+    /// The entry and the column of each block beside the diagonal, but for the ghosts.
     #[inline(always)]
     pub fn neighbours(&self, row: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
-        self.entries(row).map(|entry| (entry, self.columns[entry] as usize)).filter(move |&(_, column)| column != row)
+        let is_neighbour = move |&(_, column): &(usize, usize)| column != row && column < self.rows();
+        self.entries(row).map(|entry| (entry, self.columns[entry] as usize)).filter(is_neighbour)
     }
 
+    /// It does not find the ghosts that stand first.
     #[inline]
     pub fn find(&self, row: usize, column: usize) -> Option<usize> {
-        let entries = self.entries(row);
+        let mut entries = self.entries(row);
+        while self.columns[entries.start] as usize >= self.rows() {
+            entries.start += 1;
+        }
         self.columns[entries.clone()].binary_search(&(column as u32)).ok().map(|at| entries.start + at)
     }
 

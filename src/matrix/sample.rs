@@ -1,5 +1,6 @@
 //! A few rows of one step's values: all that `auto` looks at before it iterates.
 
+use super::partition::Partition;
 use super::values::Values;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -16,14 +17,14 @@ pub(crate) struct Sample {
 }
 
 impl Sample {
-    pub fn new(values: &Values) -> Self {
+    /// It is the same on all ranks.
+    pub fn new(values: &Values, partition: &Partition) -> Self {
         let (pattern, size) = (values.pattern, values.pattern.block_size);
-        let cells = (pattern.rows() / 12).clamp(16, 64);
+        let cells = (partition.cells.all / 12).clamp(16, 64);
         let (mut largest, mut blocks, mut coupled_blocks, mut coupled_cells) = (0.0, 0, 0, 0);
         let (mut shares, mut magnitudes) = (vec![0.0; size], vec![Vec::with_capacity(2 * cells); size]);
         let (mut sums, mut sizes) = (vec![0.0; size * size], vec![0.0; size * size]);
-        // An odd stride, so that the sample does not keep to one edge of a grid.
-        let rows = (0..pattern.rows()).step_by((pattern.rows() / cells) | 1);
+        let rows = partition.sampled(cells);
         rows.clone().for_each(|row| values.prefetch_row(row));
         for row in rows {
             sums.fill(0.0);
@@ -51,8 +52,29 @@ impl Sample {
                 }
             }
         }
+        let own = Tally { largest, counts: [blocks, coupled_blocks, coupled_cells], shares, magnitudes };
+        let Tally { largest, counts: [blocks, coupled_blocks, coupled_cells], shares, magnitudes } =
+            partition.ranks().reduce(own, Tally::plus);
         let mean = |sum: f64, count: usize| if count > 0 { sum / count as f64 } else { 1.0 };
         let row_sum_shares = shares.into_iter().map(|share| mean(share, coupled_cells)).collect();
         Self { largest, coupled_share: mean(coupled_blocks as f64, blocks), row_sum_shares, magnitudes }
+    }
+}
+
+/// What some ranks have found.
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Tally {
+    largest: f64,
+    counts: [usize; 3],
+    shares: Vec<f64>,
+    magnitudes: Vec<Vec<f64>>,
+}
+
+impl Tally {
+    fn plus(mut self, other: Self) -> Self {
+        self.counts.iter_mut().zip(other.counts).for_each(|(sum, count)| *sum += count);
+        self.shares.iter_mut().zip(other.shares).for_each(|(sum, share)| *sum += share);
+        self.magnitudes.iter_mut().zip(other.magnitudes).for_each(|(all, more)| all.extend(more));
+        Self { largest: self.largest.max(other.largest), ..self }
     }
 }

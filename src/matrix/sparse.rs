@@ -63,6 +63,16 @@ impl Sparse {
         self.offsets.push(self.entries.len() as u32);
     }
 
+    /// Adds empty rows, or drops the last ones.
+    pub fn resize(&mut self, rows: usize) {
+        self.offsets.resize(rows + 1, self.entries.len() as u32);
+        self.entries.truncate(self.offsets[rows] as usize);
+    }
+
+    pub fn used_columns(&self) -> impl Iterator<Item = usize> {
+        self.entries.iter().map(|entry| entry.column as usize)
+    }
+
     pub fn rows(&self) -> usize {
         self.offsets.len() - 1
     }
@@ -77,14 +87,15 @@ impl Sparse {
         &self.entries[self.range(row)]
     }
 
-    pub fn transposed(&self) -> Self {
-        let mut offsets = zeros::<u32>(self.columns + 2);
-        self.entries.iter().for_each(|entry| offsets[entry.column as usize + 2] += 1);
+    /// Of the first `rows`.
+    pub fn transposed(&self, rows: usize) -> Self {
+        let (mut offsets, count) = (zeros::<u32>(self.columns + 2), self.offsets[rows] as usize);
+        self.entries[..count].iter().for_each(|entry| offsets[entry.column as usize + 2] += 1);
         for column in 2..offsets.len() {
             offsets[column] += offsets[column - 1];
         }
-        let mut entries = zeros(self.entries.len());
-        for row in 0..self.rows() {
+        let mut entries = zeros(count);
+        for row in 0..rows {
             for &Entry { column, value } in self.row(row) {
                 let next = &mut offsets[column as usize + 1];
                 entries[*next as usize] = Entry { column: row as u32, value };
@@ -92,6 +103,6 @@ impl Sparse {
             }
         }
         offsets.pop();
-        Self { offsets, entries, columns: self.rows() }
+        Self { offsets, entries, columns: rows }
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::naming::Naming;
 use super::pattern::Pattern;
 use super::view::{Matrix, Source};
 use crate::host::{Workers, pieces, take_front};
@@ -15,6 +16,7 @@ const MAX_ROWS: usize = i32::MAX as usize;
 
 pub(crate) struct Structure {
     pub pattern: Arc<Pattern>,
+    pub naming: Naming,
     /// Present unless the caller's arrays are the pattern itself.
     gather: Option<Gather>,
 }
@@ -28,21 +30,26 @@ struct Gather {
 }
 
 impl Structure {
-    pub fn analyse(matrix: &Matrix, workers: &Workers) -> Result<Self, InputError> {
-        InputError::check_limit("the number of rows", matrix.rows(), MAX_ROWS)?;
+    pub fn analyse(matrix: &Matrix, naming: Naming, workers: &Workers) -> Result<Self, InputError> {
+        InputError::check_limit("the number of rows", matrix.rows() + naming.ghosts() * matrix.block_size, MAX_ROWS)?;
         InputError::check_limit("the number of stored values", matrix.stored_values(), MAX_VALUES)?;
-        let (offsets, columns) = (matrix.offsets.narrowed(), matrix.columns.narrowed());
+        let (offsets, columns) =
+            (matrix.offsets.narrowed(), naming.numbers(matrix.columns, matrix.entries_in_a_cell()));
         check_offsets(matrix, &offsets)?;
-        let in_order =
-            workers.map(pieces(0..offsets.len() - 1, 8192), |rows| check_columns(matrix, &offsets, &columns, rows));
+        let in_order = workers
+            .map(pieces(0..offsets.len() - 1, 8192), |rows| check_columns(matrix, &naming, &offsets, &columns, rows));
         let in_order = in_order.into_iter().try_fold(true, |all, run| run.map(|run| all && run))?;
         if in_order && matrix.entry_size == matrix.block_size {
-            return Ok(Self { pattern: Arc::new(Pattern::new(matrix.block_size, offsets, columns)), gather: None });
+            return Ok(Self {
+                pattern: Arc::new(Pattern::new(matrix.block_size, offsets, columns)),
+                naming,
+                gather: None,
+            });
         }
         let mut gather = Gather { entry_size: matrix.entry_size, offsets, columns, targets: Vec::new() };
         let pattern = gather.block_pattern(matrix.block_size)?;
         gather.targets = workers.map(pattern.jobs(), |rows| gather.targets_in(&pattern, rows)).concat();
-        Ok(Self { pattern: Arc::new(pattern), gather: Some(gather) })
+        Ok(Self { pattern: Arc::new(pattern), naming, gather: Some(gather) })
     }
 
     /// Whether `matrix` has the index arrays that were analysed, compared in full.
@@ -51,13 +58,15 @@ impl Structure {
             Some(gather) => (gather.entry_size, &gather.offsets, &gather.columns),
             None => (self.pattern.block_size, &self.pattern.offsets, &self.pattern.columns),
         };
-        let arrays = [(matrix.offsets, offsets), (matrix.columns, columns)];
-        let parts = arrays.iter().flat_map(|(given, known)| {
-            pieces(0..known.len(), 1 << 15).map(move |part| (given, part.start, &known[part]))
-        });
+        let parts = |known: &[u32]| pieces(0..known.len(), 1 << 15);
+        let parts = parts(offsets).map(|part| (true, part)).chain(parts(columns).map(|part| (false, part)));
+        let is_same = |(of_offsets, part): (bool, Range<usize>)| match of_offsets {
+            true => matrix.offsets.continues_with(part.start, &offsets[part], u64::from),
+            false => self.naming.are_names(matrix.columns, part.start, &columns[part], matrix.entries_in_a_cell()),
+        };
         (matrix.block_size, matrix.entry_size) == (self.pattern.block_size, entry_size)
-            && arrays.iter().all(|(given, known)| given.len() == known.len())
-            && !workers.map(parts, |(given, start, known)| given.continues_with(start, known)).contains(&false)
+            && (matrix.offsets.len(), matrix.columns.len()) == (offsets.len(), columns.len())
+            && !workers.map(parts, is_same).contains(&false)
     }
 
     /// The caller's values, if they lie as the pattern wants them.
@@ -118,16 +127,28 @@ fn check_offsets(matrix: &Matrix, offsets: &[u32]) -> Result<(), InputError> {
 }
 
 /// Whether each of `rows` rises and holds its diagonal.
-fn check_columns(matrix: &Matrix, offsets: &[u32], columns: &[u32], rows: Range<usize>) -> Result<bool, InputError> {
-    let count = offsets.len() - 1;
+fn check_columns(
+    matrix: &Matrix,
+    naming: &Naming,
+    offsets: &[u32],
+    columns: &[u32],
+    rows: Range<usize>,
+) -> Result<bool, InputError> {
+    let ratio = matrix.entries_in_a_cell();
+    let (count, name) = (offsets.len() - 1 + naming.ghosts() * ratio, |&number: &u32| naming.name(number, ratio));
     let mut in_order = true;
     for row in rows {
         let start = offsets[row] as usize;
         let own = &columns[start..offsets[row + 1] as usize];
         if let Some(at) = own.iter().position(|&column| column as usize >= count) {
-            return Err(InputError::Column { row, column: matrix.columns.get(start + at), columns: count });
+            return Err(InputError::Column {
+                row,
+                column: matrix.columns.get(start + at),
+                columns: naming.range() * ratio,
+            });
         }
-        in_order &= own.is_sorted_by(|a, b| a < b) && own.contains(&(row as u32));
+        let rises = own.is_sorted_by(|a, b| a < b) || own.is_sorted_by(|a, b| name(a) < name(b));
+        in_order &= rises && own.contains(&(row as u32));
     }
     Ok(in_order)
 }

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use rustc_hash::FxHashMap;
+
 use super::pattern::Pattern;
 use super::structure::Structure;
 use super::view::Matrix;
@@ -20,6 +22,8 @@ pub(crate) struct Values<'a> {
     /// Keeps the memory of `stored` from one step to the next.
     spare: &'a Mutex<Vec<f64>>,
     stored: OnceLock<Vec<f64>>,
+    /// The diagonal blocks of the ghosts that split wells perforate.
+    pub(super) ghost_diagonals: FxHashMap<usize, Vec<f64>>,
 }
 
 impl<'a> Values<'a> {
@@ -29,7 +33,15 @@ impl<'a> Values<'a> {
         workers: &'a Workers,
         spare: &'a Mutex<Vec<f64>>,
     ) -> Self {
-        Self { pattern: &structure.pattern, structure, matrix, workers, spare, stored: OnceLock::new() }
+        Self {
+            pattern: &structure.pattern,
+            structure,
+            matrix,
+            workers,
+            spare,
+            stored: OnceLock::new(),
+            ghost_diagonals: FxHashMap::default(),
+        }
     }
 
     pub fn all(&self) -> &[f64] {
@@ -54,6 +66,13 @@ impl<'a> Values<'a> {
         }
     }
 
+    #[inline(always)]
+    pub fn with_diagonal<R>(&self, cell: usize, read: impl FnOnce(&[f64]) -> R) -> R {
+        let Some(entry) = self.pattern.diagonal.get(cell) else { return read(&self.ghost_diagonals[&cell]) };
+        let (at, area) = ((entry - self.pattern.offsets[cell]) as usize, self.pattern.area());
+        self.with_rows(cell..cell + 1, |row| read(&row[at * area..][..area]))
+    }
+
     /// Asks for the start of a row that will soon be read.
     pub fn prefetch_row(&self, row: usize) {
         let values =
@@ -68,7 +87,7 @@ impl<'a> Values<'a> {
             self.with_rows(rows, |values| {
                 InputError::check_finite(values, |at| {
                     let (row, column) = self.pattern.locate(first + at);
-                    place(row, column)
+                    place(row, self.structure.naming.name(column as u32, self.pattern.block_size) as usize)
                 })
             })
         };

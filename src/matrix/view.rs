@@ -13,7 +13,7 @@ pub const MAX_BLOCK_SIZE: usize = 6;
 /// Adds the blocks of a range of block rows to a zeroed slice; see [`Matrix::assembled`].
 pub type Assembler<'a> = dyn Fn(Range<usize>, &mut [f64]) + Sync + 'a;
 
-/// A square sparse matrix in the caller's own arrays.
+/// A square sparse matrix in the caller's own arrays, or one rank's rows of it.
 ///
 /// Columns may come in any order, repeated entries are summed, and diagonal entries may be missing.
 /// Block CSR with rising columns and every diagonal block stored is used as it lies; anything else
@@ -91,6 +91,15 @@ impl<'a> Matrix<'a> {
     /// The number of unknowns in a cell.
     pub fn block_size(&self) -> usize {
         self.block_size
+    }
+
+    pub(crate) fn cells(&self) -> usize {
+        self.rows() / self.block_size
+    }
+
+    /// How many of the arrays' rows make a cell.
+    pub(super) fn entries_in_a_cell(&self) -> usize {
+        self.block_size / self.entry_size
     }
 
     /// The number of scalar values stored.

@@ -3,7 +3,7 @@
 pub(crate) type DeviceResult<T> = Result<T, DeviceError>;
 
 /// A fault of the device or its driver.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum DeviceError {
     /// No device matches the request, or it could not be opened.
@@ -33,4 +33,19 @@ pub enum DeviceError {
     /// The FPGA is not used again after this fatal error.
     #[error("the FPGA is disabled since an earlier error: {0}")]
     Disabled(Box<DeviceError>),
+    /// One of several ranks has met a fault. Every rank gets this.
+    #[error("rank {rank}: {cause}")]
+    OnRank {
+        /// The lowest that has met one.
+        rank: usize,
+        /// Its fault.
+        cause: Box<DeviceError>,
+    },
+}
+
+impl DeviceError {
+    /// The fault itself, on whichever rank it arose.
+    pub(crate) fn root(&self) -> &Self {
+        if let Self::OnRank { cause, .. } = self { cause } else { self }
+    }
 }

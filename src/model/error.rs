@@ -20,4 +20,13 @@ pub enum Error {
     /// The device could not be opened, or failed.
     #[error(transparent)]
     Device(#[from] DeviceError),
+    /// The host's memory has run out.
+    #[error("{}out of memory", .rank.map(|rank| format!("rank {rank}: ")).unwrap_or_default())]
+    OutOfMemory {
+        /// Where, if there are several ranks.
+        rank: Option<usize>,
+    },
+    /// A message between ranks was lost, or a rank has panicked.
+    #[error("{0}")]
+    Communication(String),
 }

@@ -1,6 +1,7 @@
 //! What is known of a GPU without timing it, which would let runs differ.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub(crate) enum GpuClass {
     /// Known by name. Its `f64` runs at about half the speed of its `f32`, and not at 1/16 to 1/64.
     DataCentre,
@@ -10,7 +11,7 @@ pub(crate) enum GpuClass {
     Software,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct GpuFacts {
     pub class: GpuClass,
     pub has_f64: bool,
@@ -19,6 +20,15 @@ pub(crate) struct GpuFacts {
 }
 
 impl GpuFacts {
+    /// What holds of both.
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            class: self.class.max(other.class),
+            has_f64: self.has_f64 && other.has_f64,
+            compiles_slowly: self.compiles_slowly || other.compiles_slowly,
+        }
+    }
+
     pub fn has_fast_f64(self) -> bool {
         self.has_f64 && matches!(self.class, GpuClass::DataCentre | GpuClass::Software)
     }

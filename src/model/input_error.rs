@@ -34,6 +34,14 @@ pub enum InputError {
     NoPreconditioner,
     #[error("threads and GPUs do not survive a fork; make a new solver in this process")]
     Forked,
+    #[error("neighbour {rank}: {cause}")]
+    Neighbour { rank: usize, cause: String },
+    /// See [`Solver::refuse`](crate::Solver::refuse).
+    #[error("{0}")]
+    Refused(String),
+    /// One of several ranks has bad input, and every rank gets this. Rows count from that rank's first.
+    #[error("rank {rank}: {cause}")]
+    OnRank { rank: usize, cause: String },
 }
 
 /// Where a number stands in the input. Rows and columns are scalar ones, from 0.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::options::{BackendKind, Method, Ordering, Precision, Preconditioner};
 
 /// How a solve ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -26,7 +26,7 @@ pub enum Status {
 }
 
 /// A residual on the way. It is the method's own estimate, not the true one.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Progress {
     /// Iterations so far, in steps of 0.5 for BiCGStab.
@@ -42,7 +42,7 @@ pub type Monitor<'a> = dyn Fn(Progress) -> ControlFlow<()> + Sync + 'a;
 pub type Viewer<'a> = dyn Fn(&[f64]) + Sync + 'a;
 
 /// The account of one solve.
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Report {
     /// How it ended.
@@ -97,7 +97,19 @@ impl fmt::Display for Report {
 }
 
 /// A part of a solve that is timed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, strum::Display, strum::VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
+    strum::Display,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -151,6 +163,14 @@ impl Times {
 impl serde::Serialize for Times {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.iter().map(|(phase, time)| (phase, time.as_secs_f64() * 1e3)))
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Times {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let times = BTreeMap::<Phase, f64>::deserialize(deserializer)?.into_iter();
+        let times = times.map(|(phase, ms)| Duration::try_from_secs_f64(ms / 1e3).map(|time| (phase, time)));
+        times.collect::<Result<_, _>>().map(Self).map_err(serde::de::Error::custom)
     }
 }
 

@@ -74,7 +74,7 @@ impl Tiling {
     }
 
     fn independent(tiles: Groups, couplings: Couplings) -> Self {
-        Self { wavefronts: std::iter::once(0..tiles.len()).collect(), tiles, couplings }
+        Self { wavefronts: pieces(0..tiles.len(), tiles.len().max(1)).collect(), tiles, couplings }
     }
 
     /// Moves each tile to the first wavefront after all earlier tiles that it is coupled with.

@@ -67,9 +67,9 @@ impl Ageing {
         let mut new_wells = (0..facts.well_cells.len()).filter(|&well| !self.wells.contains(&facts.well_cells[well]));
         if self.lost > self.planning_cost {
             Some(("the plan has aged", Self { replaced_rate: self.recent_rate, ..new() }))
-        } else if pressure
-            .is_some_and(|pressure| new_wells.any(|well| (facts.well_strength)(well, pressure) > STRONG_WELL))
-        {
+        } else if pressure.is_some_and(|pressure| {
+            (facts.anywhere)(new_wells.any(|well| (facts.well_strength)(well, pressure) > STRONG_WELL))
+        }) {
             Some(("a strong well has opened", new()))
         } else {
             let has_new_couplings = facts.sample.coupled_share > self.sample.coupled_share + NEW_COUPLINGS;

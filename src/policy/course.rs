@@ -325,12 +325,16 @@ impl<'a> Course<'a> {
         }
         match error {
             // The pressure system is not split over buffers, as the matrix and its factors are.
-            Error::Device(cause @ DeviceError::Unsupported(_)) if on_gpu && self.cpr_is_optional() => {
+            Error::Device(cause)
+                if matches!(cause.root(), DeviceError::Unsupported(_)) && on_gpu && self.cpr_is_optional() =>
+            {
                 self.fallbacks.push(format!("{cause}; going on without CPR"));
                 self.knowledge.room = Room::NoneForCpr;
                 self.change_ladder()
             }
-            Error::Device(cause @ DeviceError::OutOfMemory) if on_gpu && self.knowledge.room == Room::Ample => {
+            Error::Device(cause)
+                if *cause.root() == DeviceError::OutOfMemory && on_gpu && self.knowledge.room == Room::Ample =>
+            {
                 self.fallbacks.push(format!("{cause}; going on with the leanest plan"));
                 self.knowledge.room = Room::Tight;
                 self.change_ladder()

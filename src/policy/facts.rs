@@ -7,20 +7,30 @@ use crate::model::{GpuFacts, Options, Reuse};
 pub(crate) struct Facts<'a> {
     pub options: &'a Options,
     pub hardware: Hardware,
+    /// Of all ranks, like all here but the wells.
     pub cells: usize,
     pub sample: &'a Sample,
     /// The sorted cells of each well.
     pub well_cells: &'a [Vec<u32>],
     /// For a well and the pressure: the largest share of a cell's diagonal that the well takes back.
     pub well_strength: &'a (dyn Fn(usize, usize) -> f64 + Sync),
+    /// Whether something holds on any rank.
+    pub anywhere: &'a (dyn Fn(bool) -> bool + Sync),
     /// What the caller allows to be kept from the last step.
     pub reuse: Reuse,
 }
 
 /// Where the step is to begin.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Hardware {
     Cpu,
     Gpu(GpuFacts),
     Fpga,
+}
+
+impl Hardware {
+    /// What two ranks both have.
+    pub fn and(self, other: Self) -> Self {
+        if let (Self::Gpu(own), Self::Gpu(other)) = (self, other) { Self::Gpu(own.and(other)) } else { Self::Cpu }
+    }
 }

@@ -55,7 +55,16 @@ impl Play {
     fn step(&mut self, mut outcome: impl FnMut(Route, Attempt) -> Outcome) -> (Ending, Vec<Route>) {
         self.sample.largest += 1.0;
         let Self { ref options, hardware, cells, ref sample, reuse, .. } = *self;
-        let facts = Facts { options, hardware, cells, sample, well_cells: &[], well_strength: &|_, _| 0.0, reuse };
+        let facts = Facts {
+            options,
+            hardware,
+            cells,
+            sample,
+            well_cells: &[],
+            well_strength: &|_, _| 0.0,
+            anywhere: &|holds| holds,
+            reuse,
+        };
         let ((mut course, mut action), mut tried) = (Course::begin(&mut self.knowledge, facts), Vec::new());
         loop {
             assert!(tried.len() < 20, "the step does not end");

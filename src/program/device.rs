@@ -10,7 +10,7 @@ use crate::matrix::wells::{LumpedWells, WellSet};
 use crate::matrix::{Pattern, Sparse, Values};
 use crate::model::DeviceResult;
 use crate::plan::FactorPlan;
-use crate::simd::Numbers;
+use crate::simd::{Numbers, NumbersMut};
 
 /// The first so many scalars travel between host and device.
 pub(crate) const SHARED_SCALARS: usize = 160;
@@ -38,6 +38,7 @@ pub(crate) struct Traits {
 /// Data on its way from the host. Each is multiplied by its `scale`.
 pub(crate) enum Input<'a> {
     Scalars(&'a Scalars),
+    /// The vector may be longer, by its ghosts.
     Vector {
         to: Vector,
         values: &'a [f64],
@@ -114,8 +115,11 @@ pub(crate) trait Device: MaybeSend {
     fn scalars(&mut self, ticket: Ticket) -> Task<'_, Scalars>;
     /// Waits for the queued work, and shows `read` the scalars and a vector.
     fn read<'a>(&'a mut self, vector: Vector, read: &'a mut Reader<'a>) -> Task<'a, ()>;
+    /// Likewise, but `edit` may change the working vector.
+    fn edit<'a>(&'a mut self, vector: Vector, edit: &'a mut Editor<'a>) -> Task<'a, ()>;
 }
 
+pub(crate) type Editor<'a> = dyn FnMut(NumbersMut) + Send + 'a;
 pub(crate) type Reader<'a> = dyn FnMut(&Scalars, Numbers) + Send + 'a;
 
 impl Default for Scalars {

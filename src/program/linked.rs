@@ -1,61 +1,88 @@
-//! A program made ready to run. This is the one place for halo exchanges and global sums: algorithms
-//! never mention them, and one process has none.
+//! A program made ready to run. On several ranks it is cut wherever it needs ghosts or a global sum, so the
+//! methods never mention either. On one process it stays whole.
+
+use std::sync::Arc;
 
 use super::device::{Compiled, Device, Input};
 use super::formula::Scalar;
 use super::fusion::fuse;
-use super::op::{Op, Program, Vector};
-use crate::comm::Communicator;
+use super::op::{Op, Passage, Program, Vector};
+use crate::comm::{Halo, Ranks};
+use crate::matrix::Partition;
 use crate::model::DeviceResult;
+use crate::simd::NumbersMut;
 
-pub(crate) struct Linked(Vec<Piece>);
+pub(crate) struct Linked {
+    pieces: Vec<Piece>,
+    ranks: Ranks,
+}
 
 enum Piece {
     Device(Compiled),
-    Halo(Vector),
+    Exchange(Arc<Halo>, Passage, Vector),
     Sum(Vec<Scalar>),
+    /// All take the first rank's scalars. Unlike GPUs round differently, and must still stop together.
+    Agreement,
 }
 
 impl Linked {
-    pub fn new(program: Program, device: &mut dyn Device, communicator: &dyn Communicator) -> DeviceResult<Self> {
-        let (mut pieces, mut ops, is_shared) = (Vec::new(), Vec::new(), communicator.ranks() > 1);
-        let mut cut = |ops: &mut Vec<Op>, exchange: Option<Piece>| {
-            let ops = std::mem::take(ops);
-            pieces.push(Piece::Device(device.compile(Program { ops, guard: program.guard })?));
-            pieces.extend(exchange);
+    pub fn new(
+        Program { ops: all, guard }: Program,
+        device: &mut dyn Device,
+        partition: &Partition,
+    ) -> DeviceResult<Self> {
+        let (ranks, is_gpu) = (partition.ranks().clone(), device.traits().is_latency_bound);
+        let (mut pieces, mut ops, mut has_sums) = (Vec::new(), Vec::new(), false);
+        let mut cut = |ops: &mut Vec<Op>, next: Option<Piece>| {
+            if !ops.is_empty() {
+                pieces.push(Piece::Device(device.compile(Program { ops: std::mem::take(ops), guard })?));
+            }
+            pieces.extend(next);
             DeviceResult::Ok(())
         };
-        for op in fuse(program.ops) {
-            if let Some(vector) = ghosts_read_by(&op).filter(|_| is_shared) {
-                cut(&mut ops, Some(Piece::Halo(vector)))?;
+        for op in fuse(all) {
+            if let Op::Exchange(halo, passage, vector) = op {
+                cut(&mut ops, Some(Piece::Exchange(halo, passage, vector)))?;
+                continue;
+            }
+            if let Some((vector, width)) = ghosts_read_by(&op, partition).filter(|_| !partition.halo.is_empty()) {
+                cut(&mut ops, Some(Piece::Exchange(Arc::clone(&partition.halo), Passage::Fill(width), vector)))?;
             }
             let sums = sums_left_by(&op);
             ops.push(op);
-            if is_shared && !sums.is_empty() {
+            if ranks.are_several() && !sums.is_empty() {
                 cut(&mut ops, Some(Piece::Sum(sums)))?;
+                has_sums = true;
             }
         }
-        cut(&mut ops, None)?;
-        Ok(Self(pieces))
+        cut(&mut ops, (has_sums && is_gpu).then_some(Piece::Agreement))?;
+        Ok(Self { pieces, ranks })
     }
 
-    /// It waits only at an exchange.
-    pub async fn run(&self, device: &mut dyn Device, communicator: &dyn Communicator) -> DeviceResult<()> {
-        for piece in &self.0 {
-            match piece {
-                Piece::Device(program) => device.run(*program).await?,
-                Piece::Halo(vector) => {
-                    let mut values = Vec::new();
-                    device.read(*vector, &mut |_, numbers| values = numbers.widened()).await?;
-                    communicator.exchange_halo(&mut values)?;
-                    device.write(Input::Vector { to: *vector, values: &values, scale: 1.0 }).await?;
+    /// It waits only where it was cut.
+    pub async fn run(&self, device: &mut dyn Device) -> DeviceResult<()> {
+        for piece in &self.pieces {
+            match *piece {
+                Piece::Device(program) => device.run(program).await?,
+                Piece::Exchange(ref halo, passage, vector) => {
+                    let mut exchange = |numbers: NumbersMut| match (passage, numbers) {
+                        (Passage::Fill(width), NumbersMut::F32(numbers)) => halo.fill(numbers, width),
+                        (Passage::Fill(width), NumbersMut::F64(numbers)) => halo.fill(numbers, width),
+                        (Passage::AddToOwners, NumbersMut::F32(numbers)) => halo.add_to_owners(numbers),
+                        (Passage::AddToOwners, NumbersMut::F64(numbers)) => halo.add_to_owners(numbers),
+                    };
+                    device.edit(vector, &mut exchange).await?
                 }
-                Piece::Sum(sums) => {
+                Piece::Sum(_) | Piece::Agreement => {
                     let ticket = device.request_scalars().await?;
                     let mut scalars = device.scalars(ticket).await?;
-                    let mut parts: Vec<f64> = sums.iter().map(|&sum| scalars[sum]).collect();
-                    communicator.sum(&mut parts)?;
-                    sums.iter().zip(parts).for_each(|(&sum, total)| scalars[sum] = total);
+                    if let Piece::Sum(sums) = piece {
+                        let totals = self.ranks.sums(sums.iter().map(|&sum| scalars[sum]).collect());
+                        sums.iter().zip(totals).for_each(|(&sum, total)| scalars[sum] = total);
+                    } else {
+                        let first = self.ranks.first(scalars.0.to_vec());
+                        scalars.0.copy_from_slice(&first);
+                    }
                     device.write(Input::Scalars(&scalars)).await?;
                 }
             }
@@ -64,9 +91,12 @@ impl Linked {
     }
 }
 
-fn ghosts_read_by(op: &Op) -> Option<Vector> {
+/// The vector whose ghost cells it reads, and how many entries each of those has.
+fn ghosts_read_by(op: &Op, partition: &Partition) -> Option<(Vector, usize)> {
     match *op {
-        Op::Product { x, .. } | Op::TrueResidual { x, .. } => Some(x),
+        Op::Product { x, .. } => Some((x, partition.block_size)),
+        Op::PressureResidual { p, .. } => Some((p, 1)),
+        Op::AddWellTerms { y, .. } if partition.has_split_wells => Some((y, partition.block_size)),
         _ => None,
     }
 }
@@ -74,9 +104,7 @@ fn ghosts_read_by(op: &Op) -> Option<Vector> {
 fn sums_left_by(op: &Op) -> Vec<Scalar> {
     match *op {
         Op::Dots { dots, .. } | Op::Product { dots: Some(dots), .. } | Op::Advance { dots, .. } => dots.into.to_vec(),
-        Op::TrueResidual { squares: sums, .. } | Op::BasisDots { into: sums, .. } => {
-            (0..sums.length).map(|index| sums.scalar(index)).collect()
-        }
+        Op::BasisDots { into, .. } => (0..into.length).map(|index| into.scalar(index)).collect(),
         _ => Vec::new(),
     }
 }

@@ -8,10 +8,11 @@ mod linked;
 mod op;
 mod workspace;
 
-pub(crate) use device::{Compiled, Device, Input, Reader, SHARED_SCALARS, Scalars, Ticket, Traits};
+pub(crate) use device::{Compiled, Device, Editor, Input, Reader, SHARED_SCALARS, Scalars, Ticket, Traits};
 pub(crate) use formula::{Array, Binary, Condition, Element, Expr, Formulas, SCALARS, Scalar, Statement, Unary};
 pub(crate) use linked::Linked;
 pub(crate) use op::{
-    Axpby, Basis, Coefficient, CopyIf, Dots, Factors, Map, Matrix, Op, Pivots, Program, Stencil, Vector, Wells, Width,
+    Axpby, Basis, Coefficient, CopyIf, Dots, Factors, Map, Matrix, Op, Passage, Pivots, Program, Stencil, Vector,
+    Wells, Width,
 };
 pub(crate) use workspace::Workspace;

@@ -1,6 +1,9 @@
 //! The operations of linear algebra, and the programs that are recorded from them.
 
+use std::sync::Arc;
+
 use super::formula::{Array, Formulas, Scalar};
+use crate::comm::Halo;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Width {
@@ -103,8 +106,18 @@ pub(crate) enum Pivots {
     Nowhere,
 }
 
-#[derive(Clone, Debug)]
+/// What passes between the ghosts of a working vector and their owners.
+#[derive(Clone, Copy)]
+pub(crate) enum Passage {
+    /// Each ghost gets its owner's entries, of which a row has so many.
+    Fill(usize),
+    AddToOwners,
+}
+
+#[derive(Clone)]
 pub(crate) enum Op {
+    /// Linking takes it out, so no device sees it.
+    Exchange(Arc<Halo>, Passage, Vector),
     Formulas(Formulas),
     Clear(Vector),
     Axpby(Axpby),
@@ -167,11 +180,12 @@ pub(crate) enum Op {
         y: Vector,
     },
 
-    // On scalar matrices. A device that is parallel also takes several columns x, stored row by row.
+    // On scalar matrices. A device that is parallel also takes several `columns` x, stored row by row.
     /// y = M x. With `weights`, x first becomes each cell's weighted sum.
     Map {
         map: Map,
         weights: Option<Vector>,
+        columns: usize,
         x: Vector,
         y: Vector,
     },
@@ -186,6 +200,7 @@ pub(crate) enum Op {
         stencil: Stencil,
         values: Vector,
         damping: f32,
+        columns: usize,
         b: Vector,
         x: Vector,
         y: Vector,
@@ -257,7 +272,7 @@ pub(crate) enum Op {
     },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Program {
     pub ops: Vec<Op>,
     /// It does nothing while this is not zero. So the host may queue work before it knows that it is needed.
@@ -309,9 +324,8 @@ impl Program {
         self.push(Op::Dots { y, dots: Dots { w, into } });
     }
 
-    /// y = M x.
-    pub fn map(&mut self, y: Vector, map: Map, x: Vector) {
-        self.push(Op::Map { map, weights: None, x, y });
+    pub fn exchange(&mut self, halo: &Arc<Halo>, passage: Passage, vector: Vector) {
+        self.ops.extend((!halo.is_empty()).then(|| Op::Exchange(Arc::clone(halo), passage, vector)));
     }
 
     /// y = (A − Σ CᵀD⁻¹B) x.

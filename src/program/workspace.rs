@@ -7,26 +7,28 @@ use crate::model::DeviceResult;
 
 pub(crate) struct Workspace {
     pub device: Box<dyn Device>,
-    /// The length of the system's vectors.
+    /// The length of the system's vectors, with their ghosts.
     pub unknowns: usize,
+    /// Those of that length that it has handed out.
+    pub vectors: Vec<Vector>,
     scalars_taken: usize,
 }
 
 impl Workspace {
     pub fn new(device: Box<dyn Device>, unknowns: usize) -> Self {
-        Self { device, unknowns, scalars_taken: Scalar::RESERVED }
+        Self { device, unknowns, vectors: Vec::new(), scalars_taken: Scalar::RESERVED }
     }
 
     pub fn vector(&mut self) -> DeviceResult<Vector> {
-        self.device.vector(self.unknowns, Width::Working)
+        self.device.vector(self.unknowns, Width::Working).inspect(|&vector| self.vectors.push(vector))
     }
 
     pub fn wide_vector(&mut self) -> DeviceResult<Vector> {
-        self.device.vector(self.unknowns, Width::Wide)
+        self.device.vector(self.unknowns, Width::Wide).inspect(|&vector| self.vectors.push(vector))
     }
 
     pub fn basis(&mut self, count: usize) -> DeviceResult<Basis> {
-        self.device.basis(self.unknowns, count)
+        self.device.basis(self.unknowns, count).inspect(|basis| self.vectors.extend((0..count).map(|at| basis.at(at))))
     }
 
     pub fn array(&mut self, length: usize) -> Array {

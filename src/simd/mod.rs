@@ -6,7 +6,7 @@ mod portable;
 mod real;
 
 pub(crate) use portable::Portable;
-pub(crate) use real::{Isa, Numbers, Quad, Real};
+pub(crate) use real::{Isa, Numbers, NumbersMut, Quad, Real};
 
 /// Evaluates `$body` compiled for the processor's best instruction set, which it knows as `$isa`.
 macro_rules! vectorised {

@@ -50,6 +50,7 @@ pub(crate) trait Real:
 
     fn of(value: f64) -> Self;
     fn numbers(values: &[Self]) -> Numbers<'_>;
+    fn numbers_mut(values: &mut [Self]) -> NumbersMut<'_>;
     fn wide(self) -> f64;
     fn abs(self) -> Self;
     /// Loads four numbers of this type into a register of the type `T`.
@@ -72,6 +73,9 @@ macro_rules! real {
             }
             fn numbers(values: &[Self]) -> Numbers<'_> {
                 Numbers::$quad(values)
+            }
+            fn numbers_mut(values: &mut [Self]) -> NumbersMut<'_> {
+                NumbersMut::$quad(values)
             }
             #[inline(always)]
             fn wide(self) -> f64 {
@@ -103,6 +107,11 @@ pub(crate) enum Numbers<'a> {
     F64(&'a [f64]),
     /// Each is the sum of its two parts.
     Pairs(&'a [[f32; 2]]),
+}
+
+pub(crate) enum NumbersMut<'a> {
+    F32(&'a mut [f32]),
+    F64(&'a mut [f64]),
 }
 
 impl Numbers<'_> {

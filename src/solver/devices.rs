@@ -15,6 +15,8 @@ pub(super) struct Devices {
     gpu: Search,
     /// The application's own device, if it gave one.
     pub shared_gpu: Option<Gpu>,
+    /// The GPU that this rank drives, in the place of the options' choice.
+    pub assigned_gpu: Option<String>,
     /// What came of opening the FPGA, once a step has asked for it.
     fpga: Option<DeviceResult<Fpga>>,
 }
@@ -32,7 +34,7 @@ enum Search {
 
 impl Devices {
     pub fn sharing(gpu: &Gpu) -> Self {
-        Self { gpu: Search::Open(gpu.clone()), shared_gpu: Some(gpu.clone()), fpga: None }
+        Self { gpu: Search::Open(gpu.clone()), shared_gpu: Some(gpu.clone()), ..Self::default() }
     }
 
     /// Returns whether it closed any.
@@ -58,10 +60,11 @@ impl Devices {
         if options.fpga_bitstream().is_some() {
             return Ok(Hardware::Fpga);
         }
-        let pattern = step.matrix.pattern;
-        let pays = |state| gpu_pays(state, options, pattern.columns.len(), pattern.block_size, step.workers.count());
+        let (pattern, choice) = (step.matrix.pattern, self.assigned_gpu.as_ref().or(options.device.as_ref()));
+        let blocks = step.ranks().sum(pattern.columns.len()) / step.ranks().count();
+        let pays = |state| gpu_pays(state, options, blocks, pattern.block_size, step.workers.count());
         if matches!(self.gpu, Search::NotBegun) && pays(GpuState::NotLookedFor) {
-            let (start, found) = (Instant::now(), Adapter::find(options.device.as_deref()).await);
+            let (start, found) = (Instant::now(), Adapter::find(choice.map(String::as_str)).await);
             times.add(Phase::Open, start.elapsed());
             self.gpu =
                 if options.names_a_gpu() { Search::Found(found?) } else { found.map_or(Search::Ended, Search::Found) };

@@ -2,6 +2,8 @@
 
 mod analysis;
 mod checks;
+#[cfg(not(target_family = "wasm"))]
+mod cluster;
 mod devices;
 mod driver;
 mod interface;

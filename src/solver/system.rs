@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use crate::matrix::{Matrix, Well};
-use crate::model::{Monitor, Viewer};
+use crate::host::Workers;
+use crate::matrix::{Matrix, Neighbour, Well};
+use crate::model::{Monitor, Reuse, Viewer};
+use crate::policy::uses_threads;
 
 /// A matrix with wells, a guess or other particulars. A plain [`Matrix`] converts into one.
 #[derive(Clone, Copy)]
@@ -11,6 +13,9 @@ use crate::model::{Monitor, Viewer};
 pub struct System<'a> {
     pub(super) matrix: Matrix<'a>,
     pub(super) wells: &'a [Well<'a>],
+    pub(super) neighbours: Option<&'a [Neighbour<'a>]>,
+    /// Its pattern is known to be the last step's.
+    pub(super) is_analysed: bool,
     pub(super) from_guess: bool,
     pub(super) weights: Option<&'a [f64]>,
     pub(super) preconditioner_matrix: Option<Matrix<'a>>,
@@ -38,6 +43,8 @@ impl<'a> System<'a> {
         Self {
             matrix,
             wells: &[],
+            neighbours: None,
+            is_analysed: false,
             from_guess: false,
             weights: None,
             preconditioner_matrix: None,
@@ -51,6 +58,15 @@ impl<'a> System<'a> {
     /// Solves (A − Σ CᵀD⁻¹B) x = b. The wells may differ at each solve, with no new analysis.
     pub fn wells(self, wells: &'a [Well<'a>]) -> Self {
         Self { wells, ..self }
+    }
+
+    /// On one of several ranks: the columns and the wells' cells are local, and not global. The own cells count
+    /// from 0, and the ghosts follow in any order.
+    ///
+    /// The matrix, the right-hand side and the weights have only the own rows. The solution has the ghosts too,
+    /// and a solve fills them.
+    pub fn neighbours(self, neighbours: &'a [Neighbour<'a>]) -> Self {
+        Self { neighbours: Some(neighbours), ..self }
     }
 
     /// Starts from what the solution array holds, instead of from zero.
@@ -85,6 +101,15 @@ impl<'a> System<'a> {
     /// result, but a GPU must wait and send each one. An FPGA shows only the end of each run.
     pub fn view_iterates(self, viewer: &'a Viewer<'a>) -> Self {
         Self { viewer: Some(viewer), ..self }
+    }
+
+    pub(super) fn reuse(&self) -> Reuse {
+        if self.keep_preconditioner { Reuse::Preconditioner } else { Reuse::Nothing }
+    }
+
+    /// Those of `all` that it is large enough for.
+    pub(super) fn workers<'w>(&self, all: &'w Workers) -> &'w Workers {
+        if uses_threads(self.matrix.stored_values()) { all } else { &Workers::Serial }
     }
 
     /// Reports progress to `monitor`, which can cancel.

@@ -4,22 +4,25 @@ use std::sync::{Arc, Mutex};
 
 use pollster::block_on;
 
+use crate::comm::Ranks;
 use crate::generate::Reservoir;
 use crate::host::Workers;
 use crate::matrix::norm::norm;
 use crate::matrix::wells::WellSet;
-use crate::matrix::{OwnedMatrix, Sample, Step, Structure, Values, Well};
+use crate::matrix::{OwnedMatrix, Partition, Sample, Step, Structure, Values, Well};
 use crate::model::{Method, Ordering, Precision, Preconditioner, Recipe};
 use crate::program::{Device, Vector};
 
 pub fn with_step<R>(matrix: &OwnedMatrix, wells: &[Well], rhs: &[f64], test: impl FnOnce(&Step) -> R) -> R {
     let (view, spare, workers) = (matrix.view().unwrap(), Mutex::default(), &Workers::Serial);
-    let structure = Structure::analyse(&view, workers).unwrap();
-    let wells =
-        &Arc::new(WellSet::prepare(wells, [matrix.block_rows(), matrix.block_size], &Arc::default(), workers).unwrap());
-    let (matrix, rhs_norm) = (&Values::new(&structure, &view, workers, &spare), norm(rhs, workers));
-    let sample = &Sample::new(matrix);
+    let (partition, naming) = Partition::new(&Ranks::default(), &view, None).unwrap();
+    let (partition, structure) = (&Arc::new(partition), Structure::analyse(&view, naming, workers).unwrap());
+    let wells = &Arc::new(WellSet::prepare(wells, partition, &Arc::default(), workers).unwrap());
+    let (matrix, rhs_norm) = (&Values::new(&structure, &view, workers, &spare), norm(rhs, workers, partition.ranks()));
+    let sample = &Sample::new(matrix, partition);
     test(&Step {
+        partition,
+        led_elsewhere: &[],
         matrix,
         sample,
         wells,

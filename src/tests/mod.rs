@@ -2,6 +2,5 @@
 
 mod faults;
 mod fixture;
-mod ranks;
 mod refinement;
 mod twins;

@@ -9,7 +9,6 @@ use super::fixture::{distance, read, recipe, with_reservoir};
 use crate::algorithm::{
     Convergence, Equation, Limits, Parts, Preconditioning, krylov_method, plan_multigrid, plan_smoother,
 };
-use crate::comm::Solo;
 use crate::device::gpu::Gpu;
 use crate::device::{cpu, gpu};
 use crate::matrix::Step;
@@ -25,6 +24,7 @@ type Case<'a> = (&'a str, &'a dyn Fn(&mut Program));
 /// A device with a matrix, and what has been found on it.
 struct Bench {
     workspace: Workspace,
+    partition: Arc<crate::matrix::Partition>,
     a: Matrix,
     /// The reference runs each operation on its own.
     fuses: bool,
@@ -39,7 +39,14 @@ impl Bench {
         let wells = &LumpedWells { set: Arc::clone(step.wells), pressure: recipe.pressure };
         block_on(workspace.device.write(Input::Matrix { to: a, values: step.matrix, wells, scale })).unwrap();
         block_on(workspace.device.write(Input::WellsOfMatrix { to: a, wells, scale })).unwrap();
-        Self { workspace, a, fuses, random: fastrand::Rng::with_seed(1), results: Vec::new() }
+        Self {
+            workspace,
+            partition: Arc::clone(step.partition),
+            a,
+            fuses,
+            random: fastrand::Rng::with_seed(1),
+            results: Vec::new(),
+        }
     }
 
     fn write(&mut self, to: Vector, values: &[f64]) {
@@ -57,7 +64,7 @@ impl Bench {
         let (mut program, device) = (Program { ops: Vec::new(), guard }, &mut *self.workspace.device);
         record(&mut program);
         if self.fuses {
-            block_on(Linked::new(program, device, &Solo).unwrap().run(device, &Solo)).unwrap();
+            block_on(Linked::new(program, device, &self.partition).unwrap().run(device)).unwrap();
         } else {
             let compiled = device.compile(program).unwrap();
             block_on(device.run(compiled)).unwrap();
@@ -128,7 +135,7 @@ impl Bench {
     fn preconditioner(&mut self, recipe: Recipe, step: &Step) -> Preconditioning {
         let plan = plan_smoother(&recipe, step, TileShape { rows: 100, levels: 8, is_latency_bound: true }).unwrap();
         let smoother = Preconditioning::new(&mut self.workspace, &recipe, plan, self.a, self.a).unwrap();
-        let preconditioner = smoother.with_multigrid(&mut self.workspace, plan_multigrid(&recipe, step)).unwrap();
+        let preconditioner = smoother.with_multigrid(&mut self.workspace, step, plan_multigrid(&recipe, step)).unwrap();
         self.run(Scalar::ZERO, |program| preconditioner.set_up(program, PressureUse::AsPlanned, false));
         preconditioner
     }

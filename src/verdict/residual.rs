@@ -148,7 +148,7 @@ impl TrueResidual<'_> {
         let mut sizes = parts.concat();
         for well in &self.wells.wells {
             for (&[_, cell], own) in well.shape.perforations.iter().zip(well.row_sizes(size).chunks_exact(size)) {
-                sizes[cell as usize * size..].iter_mut().zip(own).for_each(|(size, own)| *size = own.max(*size));
+                sizes.iter_mut().skip(cell as usize * size).zip(own).for_each(|(size, own)| *size = own.max(*size));
             }
         }
         sizes.iter().map(|&size| if size > 0.0 { size.recip().min(f64::MAX) } else { 0.0 }).collect()

@@ -20,7 +20,7 @@ pub(crate) struct Scales {
 
 /// Over some rows: the squares of r and of its error bound e, and then those of r, e and b with
 /// each row divided by its size. `shaders/true_residual.wgsl` sums the same.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Squares(pub [f64; 5]);
 
 /// A number that is within `error` of `value`.

@@ -3,9 +3,10 @@
 use super::criterion::Criterion;
 use super::residual::{Arithmetic, TrueResidual};
 use super::squares::{Reductions, Scales, Squares};
+use crate::comm::Ranks;
 use crate::host::zeros;
 use crate::matrix::Step;
-use crate::matrix::norm::norm;
+use crate::matrix::norm::{largest, norm};
 use crate::matrix::rounding::unit_scale;
 
 /// Where the true residual of an iterate lies.
@@ -30,6 +31,7 @@ enum Holder {
 pub(crate) struct Verifier<'a> {
     pub criterion: Criterion,
     system: TrueResidual<'a>,
+    ranks: &'a Ranks,
     rhs_norm: f64,
     /// Kept from step to step.
     buffer: &'a mut Vec<f64>,
@@ -42,13 +44,22 @@ pub(crate) struct Verifier<'a> {
 
 impl<'a> Verifier<'a> {
     pub fn new(criterion: Criterion, step: &Step<'a>, buffer: &'a mut Vec<f64>) -> Self {
-        let Step { matrix, wells, rhs, rhs_norm, workers, .. } = *step;
+        let Step { partition, matrix, wells, rhs, rhs_norm, workers, .. } = *step;
         if buffer.len() != rhs.len() {
             *buffer = zeros(rhs.len());
         }
         let scales = Scales { plain: unit_scale(rhs_norm), equilibrated: unit_scale(rhs_norm) };
         let system = TrueResidual { matrix, wells, rhs, scales, workers };
-        Self { criterion, system, rhs_norm, buffer, holder: Holder::Rhs, row_weights: None, noise: 0.0 }
+        Self {
+            criterion,
+            system,
+            ranks: partition.ranks(),
+            rhs_norm,
+            buffer,
+            holder: Holder::Rhs,
+            row_weights: None,
+            noise: 0.0,
+        }
     }
 
     pub fn verify_zero(&mut self) -> Reductions {
@@ -90,14 +101,18 @@ impl<'a> Verifier<'a> {
     }
 
     fn weighted_norm(&self, weights: &[f64], vector: &[f64]) -> f64 {
-        norm(&weights.iter().zip(vector).map(|(weight, value)| weight * value).collect::<Vec<_>>(), self.system.workers)
+        norm(
+            &weights.iter().zip(vector).map(|(weight, value)| weight * value).collect::<Vec<_>>(),
+            self.system.workers,
+            self.ranks,
+        )
     }
 
     fn reductions(&mut self, x: &[f64], on_device: Option<Squares>) -> Reductions {
         let (mut system, out) = (self.system, &mut self.buffer[..]);
         let scaled_rhs_norm = self.rhs_norm * system.scales.plain;
         let unperforated = on_device.unwrap_or_else(|| system.unperforated(Arithmetic::F64, x, out));
-        let squares = unperforated.plus(system.perforated(Arithmetic::F64, x, out));
+        let squares = self.ranks.reduce(unperforated.plus(system.perforated(Arithmetic::F64, x, out)), Squares::plus);
         let reductions = squares.reductions(scaled_rhs_norm);
         self.noise = reductions.plain.error;
         let is_clear = squares.is_in_range() && self.criterion.can_judge(reductions);
@@ -106,13 +121,14 @@ impl<'a> Verifier<'a> {
             return self.reductions(x, None);
         } else if !squares.is_in_range() {
             let equilibrated = system.equilibration().into_iter().zip(system.rhs).map(|(weight, b)| weight * b.abs());
-            system.scales.equilibrated = unit_scale(equilibrated.fold(0.0, f64::max));
+            system.scales.equilibrated = unit_scale(largest(equilibrated, self.ranks));
         } else if is_clear {
             self.holder = if on_device.is_some() { Holder::Device } else { Holder::Host };
             return reductions.values();
         }
         self.holder = Holder::Host;
         let unperforated = system.unperforated(Arithmetic::Compensated, x, out);
-        unperforated.plus(system.perforated(Arithmetic::Compensated, x, out)).reductions(scaled_rhs_norm).upper_bounds()
+        let squares = unperforated.plus(system.perforated(Arithmetic::Compensated, x, out));
+        self.ranks.reduce(squares, Squares::plus).reductions(scaled_rhs_norm).upper_bounds()
     }
 }

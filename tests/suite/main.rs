@@ -18,6 +18,8 @@ mod multigrid;
 #[cfg(feature = "cli")]
 mod pieces;
 mod precondition;
+mod rank_faults;
+mod ranks;
 #[cfg(feature = "cli")]
 mod real_systems;
 mod verdict;

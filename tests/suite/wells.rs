@@ -2,6 +2,7 @@
 
 use krylith::{Ordering, OwnedMatrix, Phase, Preconditioner, Report, SegmentMatrix, Solver, System, Well};
 
+use crate::ranks::Spread;
 use crate::support::*;
 
 /// B ≠ C and D is unsymmetric. The segments form a random tree.
@@ -61,6 +62,27 @@ impl RandomWell {
                 c,
                 SegmentMatrix::new(self.equations, &d.row_offsets, &d.columns, &d.values),
             ),
+        }
+    }
+
+    /// Its perforations in the own cells of `part`.
+    fn within(&self, part: &Part, is_local: bool) -> Self {
+        let kept = Vec::from_iter(
+            self.cells.iter().enumerate().filter_map(|(at, &cell)| Some((at, part.own_cell(cell, is_local)?))),
+        );
+        let blocks = |all: &[f64]| {
+            let area = all.len() / self.cells.len();
+            kept.iter().flat_map(|&(at, _)| &all[at * area..][..area]).copied().collect()
+        };
+        let (segments, cells) = kept.iter().map(|&(at, cell)| (self.segments[at], cell)).unzip();
+        Self {
+            cells,
+            segments,
+            b: blocks(&self.b),
+            c: blocks(&self.c),
+            d: self.d.clone(),
+            d_inverse: self.d_inverse.clone(),
+            ..*self
         }
     }
 
@@ -381,5 +403,58 @@ fn a_d_that_is_singular_across_its_segments_is_refused() {
                 CPU.solver(|_| ()).solve(System::new(matrix.view().unwrap()).wells(&[well]), &[1.0; 3], &mut [0.0; 3]);
             assert_eq!(input_error(outcome), "well 0: D is singular", "seed {seed}");
         }
+    }
+}
+
+#[test([CPU, GPU])]
+fn split_wells_match_the_assembled_operator_as_they_open_and_move(target: Target) {
+    for seed in 0..if target.gpu().is_some() { 3 } else { 24 } {
+        let mut random = fastrand::Rng::with_seed(seed as u64);
+        let matrix = random_matrix(&mut random, 20, if target.gpu().is_some() { 3 } else { seed % 6 + 1 });
+        let (b, mut operator) = (random_values(&mut random, matrix.rows()), dense(&matrix));
+        let wells = [(1, 5), (6, 7), (1, 1), (3, 2)]
+            .map(|(segments, cells)| RandomWell::new(&mut random, &matrix, segments, cells));
+        wells[1..].iter().for_each(|well| well.subtract_from(&mut operator, matrix.block_size));
+        let spread = Spread { nodes: seed % 3 + 1, is_local: seed % 2 == 0, ..Spread::in_ranges(&matrix, 5) };
+        let preconditioner = [Preconditioner::Cpr, Preconditioner::Ilu0][seed / 2 % 2];
+        let options = krylith::Options { tolerance: 1e-11, preconditioner, ..target.options() };
+        let (x, report) = spread.run(&matrix, &options, |solver, part, system, x| {
+            let own = wells.each_ref().map(|well| well.within(part, spread.is_local));
+            let views = own.iter().zip(0..).map(|(well, id)| (well.cells.is_empty(), well.view().part_of(id)));
+            // A rank may pass a part without perforations, or leave it out.
+            let [.., last] = [0..0, 0..1, 1..4].map(|open| {
+                let open =
+                    views.clone().take(open.end).skip(open.start).filter(|(is_empty, _)| !is_empty || seed % 4 < 2);
+                solver.solve(system.wells(&Vec::from_iter(open.map(|(_, well)| well))), &part.of(&b, false), x).unwrap()
+            });
+            last
+        });
+        assert!(distance(&x, &dense_solve(&operator, &b)) < 1e-8 && report.fallbacks.is_empty(), "{seed}: {report}");
+    }
+}
+
+#[test([CPU, GPU])]
+fn strong_wells_cost_hardly_more_iterations_for_being_split(target: Target) {
+    let b = random_values(&mut fastrand::Rng::with_seed(1), 2048);
+    for index in [10.0, 1e4] {
+        let field = RateControlled::new(8, index);
+        let (matrix, whole) = (assemble(&field.rows), field.solve(&mut target.solver(|_| ()), &b));
+        let spread = Spread { nodes: 2, ..Spread::in_ranges(&matrix, 4) };
+        let (_, report) = spread.run(&matrix, &target.options(), |solver, part, system, x| {
+            let own = field.wells.iter().map(|(cells, blocks, _)| -> (Vec<u32>, Vec<f64>) {
+                cells
+                    .iter()
+                    .zip(blocks)
+                    .filter_map(|(&cell, &block)| Some((part.own_cell(cell, false)?, block)))
+                    .unzip()
+            });
+            let own = Vec::from_iter(own);
+            let parts = own.iter().zip(&field.wells).zip(0..);
+            let wells = Vec::from_iter(
+                parts.map(|(((cells, blocks), (.., d)), id)| Well::standard(cells, blocks, blocks, d).part_of(id)),
+            );
+            solver.solve(system.wells(&wells), &part.of(&b, false), x).unwrap()
+        });
+        assert!(report.iterations <= 1.3 * whole.iterations && report.fallbacks.is_empty(), "{report} against {whole}");
     }
 }

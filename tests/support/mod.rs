@@ -2,11 +2,14 @@
 #![allow(dead_code, reason = "each test program uses a part")]
 
 mod fields;
+mod ranks;
 mod targets;
 
 #[allow(unused_imports, reason = "each test program uses a part")]
 pub use fields::*;
 use krylith::{Error, OwnedMatrix, Report, Solver, generate::Reservoir};
+#[allow(unused_imports, reason = "each test program uses a part")]
+pub use ranks::*;
 pub use targets::*;
 
 pub fn reservoir(cells: [usize; 3], block_size: usize) -> (OwnedMatrix, Vec<f64>) {

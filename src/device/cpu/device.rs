@@ -13,8 +13,8 @@ use crate::matrix::{Pattern, Sparse};
 use crate::model::{DeviceError, DeviceResult, Precision};
 use crate::plan::{FactorPlan, TileShape};
 use crate::program::{
-    Axpby, Basis, Coefficient, Compiled, CopyIf, Device, Dots, Factors, Input, Map, Matrix, Op, Pivots, Program,
-    Reader, SCALARS, SHARED_SCALARS, Scalar, Scalars, Stencil, Ticket, Traits, Vector, Wells, Width,
+    Axpby, Basis, Coefficient, Compiled, CopyIf, Device, Dots, Editor, Factors, Input, Map, Matrix, Op, Pivots,
+    Program, Reader, SCALARS, SHARED_SCALARS, Scalar, Scalars, Stencil, Ticket, Traits, Vector, Wells, Width,
 };
 use crate::simd::Real;
 
@@ -89,6 +89,7 @@ impl<S: Real, T: Real> Cpu<S, T> {
             Coefficient::Minus(Scalar(index)) => -scalars[index],
         };
         match *op {
+            Op::Exchange(..) => unreachable!("linking takes it out"),
             Op::Formulas(ref formulas) => _ = formulas::run(formulas, scalars),
             Op::Clear(Vector { index, width: Width::Wide }) => {
                 _ = vectors::over_parts(&mut wide[index], workers, |_, y| y.fill(0.0))
@@ -172,7 +173,7 @@ impl<S: Real, T: Real> Cpu<S, T> {
                     }
                 }
             }
-            Op::Map { map, weights, x, y } => writing(working, y, |all, y| {
+            Op::Map { map, weights, x, y, .. } => writing(working, y, |all, y| {
                 let Some(weights) = weights else { return maps[map.0].apply(&all[x.index], y, workers) };
                 weighted.resize(maps[map.0].columns, T::ZERO);
                 pressure::weigh(&all[weights.index], &all[x.index], weighted, workers);
@@ -291,8 +292,12 @@ impl<S: Real, T: Real> Device for Cpu<S, T> {
         match input {
             Input::Scalars(scalars) => self.scalars[..SHARED_SCALARS].copy_from_slice(&scalars.0),
             Input::Vector { to, values, scale } => match to.width {
-                Width::Working => vectors::axpby(scale, values, None, &mut self.working[to.index], workers),
-                Width::Wide | Width::Pairs => vectors::axpby(scale, values, None, &mut self.wide[to.index], workers),
+                Width::Working => {
+                    vectors::axpby(scale, values, None, &mut self.working[to.index][..values.len()], workers)
+                }
+                Width::Wide | Width::Pairs => {
+                    vectors::axpby(scale, values, None, &mut self.wide[to.index][..values.len()], workers)
+                }
             },
             Input::Matrix { to, values, wells, scale } => self.matrices[to.0].load(values, wells, scale, workers),
             Input::Wells { to, wells } => self.wells[to.0] = Arc::clone(wells),
@@ -318,6 +323,11 @@ impl<S: Real, T: Real> Device for Cpu<S, T> {
             Width::Wide | Width::Pairs => f64::numbers(&self.wide[vector.index]),
         };
         read(&self.shared_scalars(), numbers);
+        Box::pin(ready(Ok(())))
+    }
+
+    fn edit<'a>(&'a mut self, vector: Vector, edit: &'a mut Editor<'a>) -> Task<'a, ()> {
+        edit(T::numbers_mut(&mut self.working[vector.index]));
         Box::pin(ready(Ok(())))
     }
 }

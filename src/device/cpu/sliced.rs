@@ -129,7 +129,7 @@ impl<T: Real> Stencil<T> {
     }
 
     pub fn prepare(&mut self, values: &[T], workers: &Workers) {
-        let last = values.len() - 1;
+        let last = values.len().saturating_sub(1);
         workers.map(&mut self.parts, |(part, sources, factors)| {
             vectorised!({
                 for (own, sources) in part.values.iter_mut().zip(&*sources) {

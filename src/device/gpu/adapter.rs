@@ -36,6 +36,14 @@ impl Adapter {
         find_adapter(choice).await.map(Self)
     }
 
+    /// The choices that name the best GPU and each that is like it. `WGPU_ADAPTER_NAME` leaves only the default.
+    pub async fn choices() -> Vec<Option<String>> {
+        let kinds =
+            Vec::from_iter(adapters().await.iter().map(|one| (one.get_info().device_type, one.get_info().backend)));
+        let alike = (0..kinds.len()).filter(|&index| kinds[index] == kinds[0]).map(|index| Some(index.to_string()));
+        if kinds.is_empty() || std::env::var_os("WGPU_ADAPTER_NAME").is_some() { vec![None] } else { alike.collect() }
+    }
+
     pub fn facts(&self) -> GpuFacts {
         facts(&self.0.get_info(), self.0.features())
     }

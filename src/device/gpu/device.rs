@@ -19,10 +19,10 @@ use crate::model::{DeviceError, DeviceResult, GpuClass, Precision, Recipe};
 use crate::plan::{FactorPlan, TileShape};
 use crate::program::Coefficient::{One, Plus, Zero};
 use crate::program::{
-    Axpby, Basis, Compiled, CopyIf, Device, Factors, Formulas, Input, Map, Matrix, Op, Pivots, Program, Reader,
+    Axpby, Basis, Compiled, CopyIf, Device, Editor, Factors, Formulas, Input, Map, Matrix, Op, Pivots, Program, Reader,
     SCALARS, SHARED_SCALARS, Scalars, Stencil, Ticket, Traits, Vector, Wells, Width,
 };
-use crate::simd::Numbers;
+use crate::simd::{Numbers, NumbersMut};
 
 pub(crate) const TILES: TileShape = TileShape { rows: GROUP, levels: 32, is_latency_bound: true };
 
@@ -32,6 +32,8 @@ struct GpuDevice {
     engine: Engine,
     shared: Shared,
     types: Types,
+    /// Other ranks' GPUs have parts of the system. It then waits for the host at every exchange.
+    is_one_of_several: bool,
     held: Held,
     /// Each with its commands, until wells of another shape make those void.
     programs: Vec<(Program, Option<Vec<Command>>)>,
@@ -75,16 +77,18 @@ pub(crate) fn device(gpu: &Gpu, recipe: &Recipe, step: &Step) -> DeviceResult<Bo
             scalars: engine.buffer("the scalars", SCALARS * wide.bytes())?,
             sums: engine.buffer(
                 "the sums",
-                matrix::most_sums(pattern).max(SHARED_SCALARS * basis_spans(pattern.unknowns()).1) * wide.bytes(),
+                matrix::most_sums(pattern).max(SHARED_SCALARS * basis_spans(step.partition.vector_length()).1)
+                    * wide.bytes(),
             )?,
             nothing: engine.buffer("nothing", 0)?,
         },
         types: Types { stored, real: if recipe.wide_vectors { wide } else { stored }, wide },
+        is_one_of_several: step.ranks().are_several(),
         held: Held { block_size: pattern.block_size, ..Held::default() },
         programs: Vec::new(),
         scalar_readbacks: [(); BATCHES_AHEAD].map(|()| Readback::new(&mut engine, scalar_bytes)),
         tickets: 0,
-        vector_readback: Readback::new(&mut engine, scalar_bytes + pattern.unknowns() * size_of::<f64>()),
+        vector_readback: Readback::new(&mut engine, scalar_bytes + step.partition.vector_length() * size_of::<f64>()),
         engine,
     }))
 }
@@ -96,6 +100,7 @@ impl Held {
         let all = |basis: Basis| &vectors[basis.first..][..basis.count];
         let vector = |handle: Vector| &vectors[handle.index];
         match *op {
+            Op::Exchange(..) => unreachable!("linking takes it out"),
             Op::Formulas(ref formulas) => context.formulas(formulas, None),
             Op::Clear(y) => context.axpby(One, Zero, None, Zero, vector(y)),
             Op::Axpby(Axpby { a, x, b, y }) => context.axpby(One, a, Some(vector(x)), b, vector(y)),
@@ -143,11 +148,13 @@ impl Held {
                 context.combine_in_pairs(all(basis), coefficients, vector(y))
             }
             Op::Combine { basis, coefficients, b, y } => context.combine(all(basis), coefficients, b, vector(y)),
-            Op::Map { map, weights, x, y } => maps[map.0].apply(context, weights.map(vector), vector(x), vector(y)),
+            Op::Map { map, weights, columns, x, y } => {
+                maps[map.0].apply(context, weights.map(vector), columns, vector(x), vector(y))
+            }
             // A sweep finds the diagonal as it goes.
             Op::Prepare { .. } => {}
-            Op::Jacobi { stencil, values, damping, b, x, y } => {
-                stencils[stencil.0].jacobi(context, damping, [values, b, x, y].map(vector))
+            Op::Jacobi { stencil, values, damping, columns, b, x, y } => {
+                stencils[stencil.0].jacobi(context, damping, columns, [values, b, x, y].map(vector))
             }
             Op::Invert { stencil, values, inverse } => {
                 stencils[stencil.0].invert(context, vector(values), vector(inverse))
@@ -201,9 +208,13 @@ impl Device for GpuDevice {
             epsilon: self.types.real.epsilon().into(),
             is_latency_bound: true,
             longest_vector: self.engine.gpu.binding_bytes() / self.types.real.bytes(),
-            has_true_residual: self.types.wide == Float::F64,
-            batches_ahead: BATCHES_AHEAD,
-            values_in_a_batch: if has_own_memory { 60_000_000 } else { 6_000_000 },
+            has_true_residual: self.types.wide == Float::F64 && !self.is_one_of_several,
+            batches_ahead: if self.is_one_of_several { 1 } else { BATCHES_AHEAD },
+            values_in_a_batch: match (self.is_one_of_several, has_own_memory) {
+                (true, _) => 0,
+                (_, true) => 60_000_000,
+                (_, false) => 6_000_000,
+            },
         }
     }
 
@@ -387,6 +398,24 @@ impl Device for GpuDevice {
             drop(view);
             self.engine.allow_spinning();
             self.engine.profile.log(&self.engine.gpu).await
+        })
+    }
+
+    fn edit<'a>(&'a mut self, vector: Vector, edit: &'a mut Editor<'a>) -> Task<'a, ()> {
+        Box::pin(async move {
+            let Self { engine, held, vector_readback: readback, .. } = self;
+            let vector = &held.vectors[vector.index];
+            engine.fill_new_buffers().await?;
+            readback.grow(engine, vector.bytes());
+            readback.request(engine, &[(&vector.buffer, vector.bytes())]).await?;
+            // Words of eight bytes suit either type.
+            let mut words: Vec<u64> = bytemuck::pod_collect_to_vec(&readback.receive(engine).await?[..vector.bytes()]);
+            let bytes = &mut bytemuck::cast_slice_mut::<_, u8>(&mut words)[..vector.bytes()];
+            edit(match vector.float {
+                Float::F32 => NumbersMut::F32(bytemuck::cast_slice_mut(bytes)),
+                Float::F64 => NumbersMut::F64(bytemuck::cast_slice_mut(bytes)),
+            });
+            engine.write(&vector.buffer, 0, bytemuck::cast_slice::<_, u32>(bytes)).await
         })
     }
 }

@@ -24,7 +24,6 @@ struct Shape {
 
 /// In segments that each fit one binding.
 pub(super) struct Map {
-    rows: usize,
     columns: usize,
     segments: Vec<Segment>,
 }
@@ -127,14 +126,13 @@ impl Map {
             });
             first_row += own.len() - 1;
         }
-        Ok(Self { rows: first_row, columns: parts[0].columns, segments })
+        Ok(Self { columns: parts[0].columns, segments })
     }
 
-    pub fn apply(&self, context: &mut Context, weights: Option<&Vector>, x: &Vector, y: &Vector) {
+    pub fn apply(&self, context: &mut Context, weights: Option<&Vector>, columns: usize, x: &Vector, y: &Vector) {
         let (b, weights) =
             weights.map_or((0, &context.shared.nothing), |weights| (weights.length / self.columns, &weights.buffer));
-        let (guard, scalars, columns, bytes) =
-            (context.guard, &context.shared.scalars, y.length / self.rows, x.bytes() + y.bytes());
+        let (guard, scalars, bytes) = (context.guard, &context.shared.scalars, x.bytes() + y.bytes());
         for &Segment { first_row, first_entry, shape, ref offsets, ref entries } in &self.segments {
             let (rows, x, y) = (shape.rows, &x.buffer, &y.buffer);
             shape.dispatch(context, columns, bytes + offsets.size + entries.size, |lanes, first_group| kernels::Map {
@@ -164,10 +162,10 @@ impl Stencil {
         Ok(Self { shape: Shape::new(engine, &pattern.offsets)?, structure: engine.buffer_of(WHAT, structure)? })
     }
 
-    pub fn jacobi(&self, context: &mut Context, damping: f32, vectors @ [values, b, ..]: [&Vector; 4]) {
+    pub fn jacobi(&self, context: &mut Context, damping: f32, columns: usize, vectors @ [values, b, ..]: [&Vector; 4]) {
         let (guard, scalars, rows, structure) =
             (context.guard, &context.shared.scalars, self.shape.rows, &self.structure);
-        let (columns, bytes) = (b.length / rows, structure.size + values.bytes() + 3 * b.bytes());
+        let bytes = structure.size + values.bytes() + 3 * b.bytes();
         let [values, b, x, y] = vectors.map(|vector| &vector.buffer);
         self.shape.dispatch(context, columns, bytes, |lanes, first_group| kernels::Jacobi {
             guard,

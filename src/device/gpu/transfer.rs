@@ -129,6 +129,12 @@ impl Readback {
         }
     }
 
+    pub fn grow(&mut self, engine: &mut Engine, bytes: usize) {
+        if self.buffer.size() < bytes as u64 + 4 {
+            *self = Self::new(engine, bytes);
+        }
+    }
+
     /// Submits the queued work, and after it a copy of the first bytes of each of `sources`.
     pub async fn request(&mut self, engine: &mut Engine, sources: &[(&Storage, usize)]) -> DeviceResult<()> {
         if let Some(earlier) = &self.mapping {

@@ -96,7 +96,7 @@ impl Wells {
             (set.layout.by_cell.len(), |count: fn(&PreparedWell) -> usize| set.wells.iter().map(count).sum::<usize>());
         let levels =
             set.wells.iter().map(|well| well.shape.elimination.links.chunk_by(|a, b| a.level == b.level).count());
-        let (terms, levels) = (perforations * set.block_size, levels.max().unwrap_or(0));
+        let (terms, levels) = ((perforations + set.layout.in_ghosts.len()) * set.block_size, levels.max().unwrap_or(0));
         let are_short = set.wells.iter().all(|well| well.shape.unknowns() <= kernels::SHORT_WELL);
         let mut dispatches =
             Dispatches { count: set.wells.len(), perforations, levels, are_short, ..self.dispatches.clone() };
@@ -206,11 +206,12 @@ fn value_count(well: &PreparedWell) -> usize {
     well.gather.len() + well.scatter.len() + term_count(well) + well.factors.links(&well.shape).len()
 }
 
-/// The headers, the cell of each term, and then each well's lists. The terms of a cell lie together.
+/// The headers, the cell of each term, and then each well's lists. The terms of a cell lie together, and those
+/// of ghosts last.
 fn pack(set: &WellSet) -> Vec<u32> {
     let mut words = vec![0; HEADER * set.wells.len()];
     let mut terms: Vec<_> = set.wells.iter().map(|well| vec![0; well.shape.perforations.len()]).collect();
-    for (&[cell, well, perforation], term) in set.layout.by_cell.iter().zip(0..) {
+    for (&[cell, well, perforation], term) in set.layout.by_cell.iter().chain(&set.layout.in_ghosts).zip(0..) {
         terms[well as usize][perforation as usize] = term;
         words.push(cell);
     }

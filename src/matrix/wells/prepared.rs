@@ -65,7 +65,12 @@ impl Well<'_> {
     }
 
     /// Checks all but that D is regular.
-    fn checked_indexing(&self, cell_count: usize, size: usize, d_values: &[f64]) -> Result<Option<Indexing>, String> {
+    pub(super) fn checked_indexing(
+        &self,
+        cell_count: usize,
+        size: usize,
+        d_values: &[f64],
+    ) -> Result<Option<Indexing>, String> {
         let equations = match self.d {
             WellMatrix::Segmented { d, .. } => d.equations,
             _ if d_values.len().isqrt().pow(2) == d_values.len() => d_values.len().isqrt(),

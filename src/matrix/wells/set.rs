@@ -7,6 +7,7 @@ use super::form::PreparedWell;
 use super::shape::Shape;
 use super::view::Well;
 use crate::host::Workers;
+use crate::matrix::partition::Partition;
 use crate::model::InputError;
 use crate::simd::Real;
 
@@ -29,8 +30,11 @@ pub(crate) struct Layout {
     /// The sorted cells of every well. One without equations may have some at the next step, as a
     /// simulator's does when it goes from pressure control to rate control.
     pub cells: Vec<Vec<u32>>,
-    /// The cell, the well and the index within it of every perforation, in rising order.
+    /// The cell, the well and the index within it of every perforation in an own cell, in rising order.
     pub by_cell: Vec<[u32; 3]>,
+    /// Those of split wells in ghosts. They are read, but their terms are left to their owners.
+    pub in_ghosts: Vec<[u32; 3]>,
+    owned: usize,
 }
 
 impl Layout {
@@ -50,10 +54,11 @@ impl WellSet {
     /// `last` is the layout of the step before.
     pub fn prepare(
         wells: &[Well],
-        [cell_count, block_size]: [usize; 2],
+        partition: &Partition,
         last: &Arc<Layout>,
         workers: &Workers,
     ) -> Result<Self, InputError> {
+        let (cell_count, block_size) = (partition.cells.len(), partition.block_size);
         let weight = |well: &Well| well.b.len() + well.d.values().len();
         let results = map_in_jobs(wells, weight, workers, |index, well| {
             let prepared = well.prepare(index, [cell_count, block_size], last.shape_of(index));
@@ -62,10 +67,15 @@ impl WellSet {
             prepared.map(|prepared| (prepared, cells)).map_err(|cause| InputError::Well { well: index, cause })
         });
         let (prepared, cells): (Vec<_>, _) = results.into_iter().collect::<Result<_, _>>()?;
-        Ok(Self::new(block_size, prepared.into_iter().flatten().collect(), cells, last))
+        Ok(Self::new([partition.cells.owned, block_size], prepared.into_iter().flatten().collect(), cells, last))
     }
 
-    pub(super) fn new(block_size: usize, wells: Vec<PreparedWell>, cells: Vec<Vec<u32>>, last: &Arc<Layout>) -> Self {
+    pub(super) fn new(
+        [owned, block_size]: [usize; 2],
+        wells: Vec<PreparedWell>,
+        cells: Vec<Vec<u32>>,
+        last: &Arc<Layout>,
+    ) -> Self {
         let shapes = wells.iter().map(|well| (well.index, Arc::as_ptr(&well.shape)));
         if cells == last.cells && shapes.eq(last.shapes.iter().map(|(index, shape)| (*index, Arc::as_ptr(shape)))) {
             return Self { block_size, wells, layout: Arc::clone(last) };
@@ -75,8 +85,9 @@ impl WellSet {
         });
         let mut by_cell: Vec<_> = perforations.collect();
         by_cell.sort_by_key(|&[cell, ..]| cell);
+        let in_ghosts = by_cell.split_off(by_cell.partition_point(|&[cell, ..]| (cell as usize) < owned));
         let shapes = wells.iter().map(|well| (well.index, Arc::clone(&well.shape))).collect();
-        Self { block_size, wells, layout: Arc::new(Layout { shapes, cells, by_cell }) }
+        Self { block_size, wells, layout: Arc::new(Layout { shapes, cells, by_cell, in_ghosts, owned }) }
     }
 
     pub fn map<R: Send>(&self, workers: &Workers, work: impl Fn(&PreparedWell) -> R + Sync) -> Vec<R> {
@@ -92,7 +103,8 @@ impl WellSet {
     pub fn add_terms<T: Real>(&self, factor: f64, terms: &[Vec<f64>], out: &mut [T]) {
         let size = self.block_size;
         for (well, terms) in self.wells.iter().zip(terms) {
-            for (&[_, cell], terms) in well.shape.perforations.iter().zip(terms.chunks_exact(size)) {
+            let all = well.shape.perforations.iter().zip(terms.chunks_exact(size));
+            for (&[_, cell], terms) in all.filter(|(at, _)| (at[1] as usize) < self.layout.owned) {
                 out[cell as usize * size..].iter_mut().zip(terms).for_each(|(out, term)| *out += T::of(factor * term));
             }
         }

@@ -69,8 +69,7 @@ impl PreparedWell {
 /// Column by column.
 #[inline(always)]
 fn inverted_diagonal<const B: usize>(matrix: &Values, cell: usize) -> Block<f64, B> {
-    let at = matrix.pattern.diagonal[cell] - matrix.pattern.offsets[cell];
-    invert(&matrix.with_rows(cell..cell + 1, |row| transpose(&blocks::<f64, B>(row)[at as usize])))
+    invert(&matrix.with_diagonal(cell, |block| transpose(&blocks::<f64, B>(block)[0])))
 }
 
 impl LumpedWells {
@@ -81,6 +80,11 @@ impl LumpedWells {
             let pressure = self.pressure.filter(|_| well.shape.equations() <= MOST_EQUATIONS)?;
             strengths.contains(&well.strength(matrix, pressure)).then(|| well.for_smoothing(matrix))?
         });
-        WellSet::new(self.set.block_size, wells.into_iter().flatten().collect(), Vec::new(), last)
+        WellSet::new(
+            [matrix.pattern.rows(), self.set.block_size],
+            wells.into_iter().flatten().collect(),
+            Vec::new(),
+            last,
+        )
     }
 }

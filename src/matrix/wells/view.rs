@@ -12,6 +12,8 @@ pub struct Well<'a> {
     pub(crate) b: &'a [f64],
     pub(crate) c: &'a [f64],
     pub(crate) d: WellMatrix<'a>,
+    /// That of the well which it is a part of.
+    pub(crate) id: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -48,12 +50,12 @@ impl<'a> SegmentMatrix<'a> {
 impl<'a> Well<'a> {
     /// A standard well with the square, row-major matrix `d`.
     pub fn standard(cells: &'a [impl Index], b: &'a [f64], c: &'a [f64], d: &'a [f64]) -> Self {
-        Self { cells: Index::indices(cells), b, c, d: WellMatrix::Dense(d) }
+        Self { cells: Index::indices(cells), b, c, d: WellMatrix::Dense(d), id: None }
     }
 
     /// A standard well whose D is already inverted, as OPM Flow hands it over.
     pub fn with_inverse(cells: &'a [impl Index], b: &'a [f64], c: &'a [f64], d_inverse: &'a [f64]) -> Self {
-        Self { cells: Index::indices(cells), b, c, d: WellMatrix::Inverse(d_inverse) }
+        Self { cells: Index::indices(cells), b, c, d: WellMatrix::Inverse(d_inverse), id: None }
     }
 
     /// A multisegment well. `segments` names the segment of each entry of `cells`.
@@ -64,6 +66,19 @@ impl<'a> Well<'a> {
         c: &'a [f64],
         d: SegmentMatrix<'a>,
     ) -> Self {
-        Self { cells: Index::indices(cells), b, c, d: WellMatrix::Segmented { segments: Index::indices(segments), d } }
+        Self {
+            cells: Index::indices(cells),
+            b,
+            c,
+            d: WellMatrix::Segmented { segments: Index::indices(segments), d },
+            id: None,
+        }
+    }
+
+    /// Makes this one part of a well that is split over ranks. All parts with the same `id` are one well.
+    /// Each has the perforations in its rank's own cells, if any, and the whole of D.
+    #[must_use]
+    pub fn part_of(self, id: u64) -> Self {
+        Self { id: Some(id), ..self }
     }
 }

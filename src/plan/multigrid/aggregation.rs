@@ -3,6 +3,7 @@
 //! As the first level they make the whole hierarchy a third as large, and cost up to half as many
 //! iterations more. On further levels a V-cycle would suffer much more.
 
+use super::level::{Interpolation, Level, place};
 use crate::host::Groups;
 use crate::matrix::{Entry, Sparse};
 
@@ -14,16 +15,17 @@ const WEAK: f32 = 0.25;
 /// The aggregate of a row that the smoother alone takes care of.
 const NONE: u32 = u32::MAX;
 
-/// The interpolation. A row without `strong` couplings belongs to no aggregate.
-pub(super) fn aggregates(a: &Sparse, strong: &Sparse, matchings: usize) -> Sparse {
+/// No aggregate crosses a rank's border. A row without `strong` couplings belongs to none.
+pub(super) fn aggregates(Level { matrix: a, rows, .. }: &Level, strong: &Sparse, matchings: usize) -> Interpolation {
     let mut aggregate: Vec<u32> =
-        (0..a.rows()).map(|row| if strong.row(row).is_empty() { NONE } else { row as u32 }).collect();
-    let mut interpolation = Sparse::new((0..matchings).fold(a.rows(), |count, _| match_up(a, &mut aggregate, count)));
+        (0..rows.owned).map(|row| if strong.row(row).is_empty() { NONE } else { row as u32 }).collect();
+    let coarse = place(rows, (0..matchings).fold(rows.owned, |count, _| match_up(a, &mut aggregate, count)));
+    let mut interpolation = Sparse::new(coarse.len());
     for column in aggregate {
         interpolation.entries.extend((column != NONE).then_some(Entry { column, value: 1.0 }));
         interpolation.end_row();
     }
-    interpolation
+    Interpolation { matrix: interpolation, coarse }
 }
 
 /// Joins the `count` aggregates in pairs, and returns their new number. One that finds no partner joins
@@ -36,14 +38,18 @@ fn match_up(a: &Sparse, aggregate: &mut [u32], count: usize) -> usize {
         if joined[own] != NONE {
             continue;
         }
+        let mut to_a_ghost = 0.0;
         for entry in members.get(own).iter().flat_map(|&row| a.row(row as usize)) {
-            let other = aggregate[entry.column as usize];
+            let Some(&other) = aggregate.get(entry.column as usize) else {
+                to_a_ghost = (-entry.value).max(to_a_ghost);
+                continue;
+            };
             if other != NONE && other as usize != own {
                 couplings[other as usize] -= entry.value;
                 neighbours.push(other as usize);
             }
         }
-        let [mut strongest, mut strongest_free] = [(0.0, own); 2];
+        let [mut strongest, mut strongest_free] = [(to_a_ghost, own), (0.0, own)];
         for other in neighbours.drain(..) {
             let coupling = (std::mem::take(&mut couplings[other]), other);
             strongest = if coupling.0 > strongest.0 { coupling } else { strongest };

@@ -7,22 +7,20 @@
 //!
 //! Both cuts count an entry's slack, which is what it may yet gain. Flow gives a face no derivatives while
 //! nothing flows through it. Without such a coupling, a coarse correction would later overshoot a hundredfold.
+//!
+//! Each rank sums the terms of its own fine rows. What they add to a ghost goes to that row's owner, both
+//! here and at each step.
 
-use std::hint::select_unpredictable;
-use std::ops::Range;
+use std::sync::Arc;
 
 use super::interpolation::WIDEST;
+use super::level::{Interpolation, Level, append_ghost_rows, collect_shares};
+use super::part::{Part, parts};
 use super::strength::push_strongest;
-use crate::host::{Workers, pieces, zeros};
-use crate::matrix::{Entry, Sparse};
-use crate::simd::vectorised;
+use crate::comm::{Halo, Id, Numbering};
+use crate::host::Workers;
+use crate::matrix::Sparse;
 
-/// A term is small below this share of its entry.
-const SMALL_TERM: f32 = 0.1;
-/// Slack is forgotten below this share of its row's strongest entry.
-const SMALL_SLACK: f32 = 0.03;
-/// A path is much stronger from this factor on. At 5 a uniform square takes three times the iterations.
-const STRONGER: f32 = 10.0;
 /// Paths are sought along couplings above this share of their row's strongest.
 const ON_A_PATH: f32 = 0.05;
 
@@ -30,249 +28,84 @@ const ON_A_PATH: f32 = 0.05;
 pub(crate) struct Coarsening {
     pub interpolation: Sparse,
     pub restriction: Sparse,
-    /// Gives the coarse matrix's values from the fine one's. Its rows are in several parts.
+    /// For the coarse ghosts of those two.
+    pub halo: Arc<Halo>,
+    /// Gives the coarse matrix's values from the fine one's, and after them this rank's shares of its ghosts'
+    /// values. Its rows are in several parts.
     pub galerkin: Vec<Sparse>,
+    /// For those shares.
+    pub values_halo: Arc<Halo>,
     /// Each row's sum comes first.
-    pub coarse: Sparse,
-    /// That of each entry of `coarse`. It is empty if none has any.
-    pub(super) slack: Vec<f32>,
+    pub coarse: Level,
 }
 
-/// `slack` is that of each entry of `a`. The coarse couplings are divided by `weakening`.
+/// Restriction multiplies the first rows by their `scales`. The coarse couplings are divided by `weakening`.
 pub(super) fn galerkin(
-    restriction: Sparse,
-    (a, slack): (&Sparse, &[f32]),
-    interpolation: Sparse,
+    fine: &Level,
+    Interpolation { matrix: mut interpolation, coarse: mut rows }: Interpolation,
+    scales: &[f32],
     weakening: f32,
     workers: &Workers,
 ) -> Coarsening {
-    let rows = restriction.rows();
-    let parts = match interpolation.offsets.windows(2).map(|ends| ends[1] - ends[0]).max() {
-        Some(..=1) => parts::<1>(&restriction, a, slack, &interpolation, workers),
-        _ => parts::<WIDEST>(&restriction, a, slack, &interpolation, workers),
-    };
-    let paths = workers.map(&parts, |part| {
-        let mut paths = Sparse::new(rows);
+    append_ghost_rows(&mut interpolation, (&fine.halo, fine.rows.len()), &mut rows);
+    let mut restriction = interpolation.transposed(fine.matrix.rows());
+    if !scales.is_empty() {
+        restriction
+            .entries
+            .iter_mut()
+            .for_each(|entry| entry.value *= scales.get(entry.column as usize).unwrap_or(&1.0));
+    }
+    let is_injection = interpolation.offsets.windows(2).all(|ends| ends[1] - ends[0] <= 1);
+    let parts = if is_injection { parts::<1> } else { parts::<WIDEST> };
+    let (mut parts, of_ghosts) = parts(&restriction, rows.owned, (&fine.matrix, &fine.slack), &interpolation, workers);
+    interpolation.resize(fine.rows.owned);
+
+    let halo = Halo::of(&rows, (rows.owned..restriction.rows()).filter(|&ghost| !restriction.row(ghost).is_empty()));
+    let has_slack = rows.ranks.any(!fine.slack.is_empty());
+    let shares = collect_shares(&halo, &mut rows, |ghost| of_ghosts.shares(ghost));
+    workers.map(&mut parts, |part| part.add(&shares, has_slack));
+    let paths = paths(&parts, &rows, workers);
+    let parts = workers.map(parts, |part| {
+        let stays = part.unbypassed(&paths);
+        part.keeping(&stays, weakening)
+    });
+    let slack = workers.concat(&parts.iter().map(|part| &part.slack[..]).collect::<Vec<_>>());
+    let (coarse, mut galerkin): (_, Vec<_>) = parts.into_iter().map(|part| (part.coarse, part.map)).unzip();
+    let matrix = Sparse::stacked(coarse, rows.len(), workers);
+    let coarse = Level { halo: Halo::of(&rows, matrix.used_columns()).into(), matrix, slack, rows };
+
+    let targets = targets(&of_ghosts, &coarse, &halo);
+    let values_halo =
+        Halo::new(&coarse.rows.ranks, (coarse.matrix.entries.len()..).zip(targets.iter().flatten().copied())).into();
+    galerkin.push(of_ghosts.keeping(&Vec::from_iter(targets.iter().map(Option::is_some)), weakening).map);
+    Coarsening { interpolation, restriction, halo: halo.into(), galerkin, values_halo, coarse }
+}
+
+/// The stronger couplings of the own rows, and of the ghosts that those reach.
+fn paths(parts: &[Part], rows: &Numbering, workers: &Workers) -> Sparse {
+    let paths = workers.map(parts, |part| {
+        let mut paths = Sparse::new(rows.len());
         for row in 0..part.rows.len() {
             push_strongest(part.coarse.row(row)[1..].iter(), ON_A_PATH, &mut paths.entries);
             paths.end_row();
         }
         paths
     });
-    let paths = Sparse::stacked(paths, rows, workers);
-    let parts = workers.map(parts, |part| part.without_bypassed_entries(&paths, weakening));
-    let slack = workers.concat(&parts.iter().map(|part| &part.slack[..]).collect::<Vec<_>>());
-    let (coarse, galerkin) = parts.into_iter().map(|part| (part.coarse, part.map)).unzip();
-    Coarsening { interpolation, restriction, galerkin, coarse: Sparse::stacked(coarse, rows, workers), slack }
+    let mut paths = Sparse::stacked(paths, rows.len(), workers);
+    let halo = Halo::of(rows, paths.used_columns());
+    append_ghost_rows(&mut paths, (&halo, rows.len()), &mut rows.clone());
+    paths
 }
 
-/// Some coarse rows, and the map of their entries.
-struct Part {
-    rows: Range<usize>,
-    coarse: Sparse,
-    slack: Vec<f32>,
-    map: Sparse,
-}
-
-/// A row of P. Its padding has the weight zero, and a column that is none.
-#[derive(Clone, Copy, bytemuck::Zeroable)]
-struct Padded<const W: usize> {
-    columns: [u32; W],
-    weights: [f32; W],
-}
-
-/// `weight` times the fine entry `source` is `value`.
-#[derive(Clone, Copy, Default)]
-struct Term {
-    /// Its coarse column, and later that column's place in the row.
-    target: u32,
-    source: u32,
-    weight: f32,
-    value: f32,
-    slack: f32,
-}
-
-/// What the terms of one coarse entry come to.
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    column: u32,
-    sum: f32,
-    slack: f32,
-    largest: f32,
-    /// The least magnitude that is kept.
-    least: f32,
-    kept_sum: f32,
-    kept_magnitude: f32,
-    /// What is left out, over that magnitude.
-    missing: f32,
-    /// The number of kept terms, and then where the next of them goes.
-    next: u32,
-}
-
-// The loops that pick terms write each candidate, and count only those that stay. A branch would be
-// mispredicted half the time.
-impl Part {
-    #[inline(always)]
-    fn new<const W: usize>(rows: Range<usize>, r: &Sparse, a: &Sparse, slack: &[f32], p: &[Padded<W>]) -> Self {
-        let mut part = Self {
-            rows: rows.clone(),
-            coarse: Sparse::new(r.rows()),
-            slack: Vec::new(),
-            map: Sparse::new(a.entries.len()),
-        };
-        let fine_entries = |row: usize| r.row(row).iter().map(|i| a.range(i.column as usize).len()).sum::<usize>();
-        part.map.entries.reserve(2 * rows.clone().map(fine_entries).sum::<usize>());
-        // One more than each column's place in the row, or zero.
-        let (mut places, mut terms, mut tallies) = (vec![0u32; r.rows()], Vec::new(), Vec::new());
-        for row in rows {
-            let room = (2 * W + 1) * fine_entries(row) + 2;
-            terms.resize(room.max(terms.len()), Term::default());
-            tallies.resize(room.min(r.rows() + 1).max(tallies.len()), Tally::default());
-            let count = find_terms(row, r, a, p, &mut terms);
-            let mut length = 1;
-            (places[row], tallies[0].column) = (1, row as u32);
-            for term in &mut terms[..count] {
-                let place = &mut places[term.target as usize];
-                if *place == 0 {
-                    (tallies[length].column, length) = (term.target, length + 1);
-                    *place = length as u32;
-                }
-                term.target = *place - 1;
-                let tally = &mut tallies[term.target as usize];
-                term.slack = slack.get(term.source as usize).map_or(0.0, |slack| term.weight.abs() * slack);
-                (tally.sum, tally.slack) = (tally.sum + term.value, tally.slack + term.slack);
-                tally.largest = if term.value.abs() > tally.largest { term.value.abs() } else { tally.largest };
-            }
-            part.push_row(&mut terms[..count], &mut tallies[..length], !slack.is_empty());
-            tallies[..length].iter_mut().for_each(|tally| places[std::mem::take(tally).column as usize] = 0);
-        }
-        part
-    }
-
-    #[inline(always)]
-    fn push_row(&mut self, terms: &mut [Term], tallies: &mut [Tally], has_slack: bool) {
-        if has_slack {
-            let strongest = tallies[1..].iter().fold(0.0, |strongest, tally| tally.sum.abs().max(strongest));
-            tallies.iter_mut().for_each(|tally| tally.slack *= f32::from(tally.slack >= SMALL_SLACK * strongest));
-        }
-        // The row sum keeps all its terms: they are small today, and a well may open tomorrow.
-        tallies[1..].iter_mut().for_each(|tally| tally.least = (SMALL_TERM * tally.sum.abs()).min(tally.largest / 2.0));
-        let mut kept = 0;
-        for at in 0..terms.len() {
-            let term = terms[at];
-            terms[kept] = term;
-            kept += usize::from(term.value.abs() + term.slack >= tallies[term.target as usize].least);
-        }
-        for term in &terms[..kept] {
-            let tally = &mut tallies[term.target as usize];
-            tally.kept_sum += term.value;
-            tally.kept_magnitude += term.value.abs();
-            tally.next += 1;
-        }
-        let mut end = self.map.entries.len() as u32;
-        for tally in tallies.iter_mut() {
-            (tally.next, end) = (end, end + tally.next);
-            tally.missing =
-                if tally.kept_magnitude > 0.0 { (tally.sum - tally.kept_sum) / tally.kept_magnitude } else { 0.0 };
-            self.map.offsets.push(end);
-            self.coarse.entries.push(Entry { column: tally.column, value: tally.sum });
-            self.slack.extend(has_slack.then_some(tally.slack));
-        }
-        self.coarse.end_row();
-        self.map.entries.resize(end as usize, Entry::default());
-        for term in &terms[..kept] {
-            let tally = &mut tallies[term.target as usize];
-            let sign = f32::from(term.value > 0.0) - f32::from(term.value < 0.0);
-            let value = term.weight * (1.0 + tally.missing * sign);
-            self.map.entries[tally.next as usize] = Entry { column: term.source, value };
-            tally.next += 1;
+/// For each entry of the ghosts' rows: the owner's entry that it adds to, if the owner has kept that.
+fn targets(of_ghosts: &Part, Level { matrix, rows, .. }: &Level, halo: &Halo) -> Vec<Option<Id>> {
+    let named = |at: usize| [rows.id(matrix.entries[at].column as usize), Id::new(rows.ranks.own(), at)];
+    let mut targets = vec![None; of_ghosts.coarse.entries.len()];
+    for (ghost, kept) in halo.fetch(|row, out| out.extend(matrix.range(row).map(named))) {
+        for at in of_ghosts.coarse.range(ghost - rows.owned) {
+            let column = rows.id(of_ghosts.coarse.entries[at].column as usize);
+            targets[at] = kept.iter().find(|entry| entry[0] == column).map(|entry| entry[1]);
         }
     }
-
-    /// `paths` are the stronger couplings of all coarse rows.
-    fn without_bypassed_entries(self, paths: &Sparse, weakening: f32) -> Self {
-        let Self { rows, coarse: whole, slack: whole_slack, mut map } = self;
-        let (mut coarse, mut slack, mut ends) = (Sparse::new(whole.columns), Vec::new(), vec![0]);
-        let mut strongest_path = vec![0.0; coarse.columns];
-        for (own, row) in rows.clone().enumerate() {
-            whole.row(own).iter().for_each(|entry| strongest_path[entry.column as usize] = 0.0);
-            for first in paths.row(row) {
-                for second in paths.row(first.column as usize) {
-                    let (strongest, weaker) = (
-                        &mut strongest_path[second.column as usize],
-                        if first.value < second.value { first.value } else { second.value },
-                    );
-                    *strongest = if weaker > *strongest { weaker } else { *strongest };
-                }
-            }
-            for (at, &entry) in whole.range(own).zip(whole.row(own)) {
-                let is_sum = entry.column as usize == row;
-                if is_sum
-                    || STRONGER * (entry.value.abs() + whole_slack.get(at).unwrap_or(&0.0))
-                        > strongest_path[entry.column as usize]
-                {
-                    let (terms, end, factor) =
-                        (map.range(at), ends[ends.len() - 1] as usize, if is_sum { 1.0 } else { weakening.recip() });
-                    ends.push((end + terms.len()) as u32);
-                    for (to, from) in (end..).zip(terms) {
-                        map.entries[to] = Entry { value: factor * map.entries[from].value, ..map.entries[from] };
-                    }
-                    coarse.entries.push(Entry { value: factor * entry.value, ..entry });
-                    slack.extend(whole_slack.get(at));
-                }
-            }
-            coarse.end_row();
-        }
-        map.entries.truncate(ends[ends.len() - 1] as usize);
-        Self { rows, coarse, slack, map: Sparse { offsets: ends, ..map } }
-    }
-}
-
-/// Writes the terms of one coarse row, and returns their number. The row's own column stands for its sum.
-#[inline(always)]
-fn find_terms<const W: usize>(row: usize, r: &Sparse, a: &Sparse, p: &[Padded<W>], terms: &mut [Term]) -> usize {
-    let (row, mut count) = (row as u32, 0);
-    for &Entry { column: i, value: restricted } in r.row(row as usize) {
-        let own = p[i as usize];
-        for (source, entry) in a.range(i as usize).zip(a.row(i as usize)) {
-            let (other, is_sum) = (p[entry.column as usize], entry.column == i);
-            // pⱼ − pᵢ, on the columns of pⱼ and on the others. For the row sum it is pᵢ.
-            let subtracted = select_unpredictable(is_sum, [0.0; W], own.weights);
-            let (mut theirs, mut ours) = (other.weights, subtracted);
-            for turn in 0..W {
-                for k in 0..W {
-                    let turned = (k + turn) % W;
-                    theirs[k] -= if other.columns[k] == own.columns[turned] { subtracted[turned] } else { 0.0 };
-                    ours[k] = if own.columns[k] == other.columns[turned] { 0.0 } else { ours[k] };
-                }
-            }
-            let mut push = |target: u32, weight: f32, stays: bool| {
-                terms[count] = Term { target, source: source as u32, weight, value: weight * entry.value, slack: 0.0 };
-                count += usize::from(stays);
-            };
-            let sums = other.weights.iter().sum::<f32>() - subtracted.iter().sum::<f32>();
-            push(row, restricted * sums, sums != 0.0);
-            for k in 0..W {
-                push(other.columns[k], restricted * theirs[k], (theirs[k] != 0.0) & (other.columns[k] != row));
-                push(own.columns[k], -restricted * ours[k], (ours[k] != 0.0) & (own.columns[k] != row));
-            }
-        }
-    }
-    count
-}
-
-/// For an interpolation with at most W entries in a row.
-fn parts<const W: usize>(r: &Sparse, a: &Sparse, slack: &[f32], p: &Sparse, workers: &Workers) -> Vec<Part> {
-    let mut all = zeros::<Padded<W>>(p.rows());
-    workers.map(all.chunks_mut(4096).zip(pieces(0..p.rows(), 4096)), |(padded, rows)| {
-        for (padded, row) in padded.iter_mut().zip(rows) {
-            padded.columns = [u32::MAX; W];
-            for (k, entry) in p.row(row).iter().enumerate() {
-                (padded.columns[k], padded.weights[k]) = (entry.column, entry.value);
-            }
-        }
-    });
-    // Few jobs, since each has an array as long as the level. No result depends on their size.
-    let jobs = pieces(0..r.rows(), r.rows().div_ceil(4 * workers.count().max(16)).max(256));
-    workers.map(jobs, |rows| vectorised!(Part::new(rows, r, a, slack, &all)))
+    targets
 }

@@ -3,6 +3,7 @@
 use super::aggregation::{OVER_CORRECTION, aggregates};
 use super::galerkin::{Coarsening, galerkin};
 use super::interpolation::interpolation;
+use super::level::{Interpolation, Level};
 use super::pressure::PressureSystem;
 use super::splitting::coarse_points;
 use super::strength::strong_couplings;
@@ -16,6 +17,8 @@ const MOST_ENTRIES: usize = 1 << 28;
 /// With more strong couplings in the mean row, classical coarsening of the cells costs more than it gains.
 /// Layered fields have 2 to 2.8. A uniform cube has 6, and three times their terms in its maps.
 const MANY_STRONG: f64 = 4.5;
+/// Aggregates stop at a rank's border, and so serve only while no more of the strong couplings cross one.
+const FEW_CROSSING: f64 = 0.1;
 
 pub(crate) struct Hierarchy {
     pub pressure: usize,
@@ -27,39 +30,46 @@ impl Hierarchy {
     /// `None` for a matrix that does not coarsen. `is_lean` asks for aggregates of cells.
     pub fn new(step: &Step, pressure: usize, is_lean: bool) -> Option<Self> {
         let (workers, mut system) = (step.workers, PressureSystem::new(step, pressure));
-        let from_cells = || {
-            let (a, strong) = (&system.matrix, strong_couplings(&system.matrix, workers));
-            match (strong.entries.len() as f64 > MANY_STRONG * a.rows() as f64, is_lean) {
-                (true, _) => (aggregates(a, &strong, 3), OVER_CORRECTION),
-                (false, true) => (aggregates(a, &strong, 2), OVER_CORRECTION),
-                (false, false) => (classical(a, &strong, workers), 1.0),
-            }
-        };
         // Both are mostly one thread's work, and interpolation does not depend on the rows' scales.
-        let ((first, weakening), scales) = workers.join(from_cells, || system.scales(workers));
-        if !is_worth_a_level(&system.matrix, &first) {
+        let ((first, weakening), scales) =
+            step.join(|| from_cells(&system.level, is_lean, workers), || system.scales(workers));
+        if !is_worth_a_level(&system.level, &first) {
             return None;
         }
         let mut coarsenings = vec![system.first_coarsening(first, weakening, &scales, workers)];
         drop(system);
-        while let Some(Coarsening { coarse: a, slack, .. }) =
-            coarsenings.last().filter(|last| last.coarse.rows() > DENSE_ROWS)
+        while let Some(Coarsening { coarse: level, .. }) =
+            coarsenings.last().filter(|last| last.coarse.rows.all > DENSE_ROWS)
         {
-            let interpolation = classical(a, &strong_couplings(a, workers), workers);
-            if !is_worth_a_level(a, &interpolation) {
+            let interpolation = classical(level, strong_couplings(level, workers), workers);
+            if !is_worth_a_level(level, &interpolation) {
                 break;
             }
-            coarsenings.push(galerkin(interpolation.transposed(), (a, slack), interpolation, 1.0, workers));
+            coarsenings.push(galerkin(level, interpolation, &[], 1.0, workers));
         }
         Some(Self { pressure, coarsenings })
     }
 }
 
-fn classical(a: &Sparse, strong: &Sparse, workers: &Workers) -> Sparse {
-    interpolation(a, strong, &coarse_points(strong), workers)
+/// The first interpolation, and the weakening that goes with it.
+fn from_cells(level: &Level, is_lean: bool, workers: &Workers) -> (Interpolation, f32) {
+    let (strong, ranks) = (strong_couplings(level, workers), &level.rows.ranks);
+    let crossing = strong.used_columns().filter(|&column| column >= level.rows.owned).count();
+    let [all, crossing] = [strong.entries.len(), crossing].map(|count| ranks.sum(count) as f64);
+    let has_many = all > MANY_STRONG * level.rows.all as f64;
+    if (has_many || is_lean) && crossing <= FEW_CROSSING * all {
+        (aggregates(level, &strong, if has_many { 3 } else { 2 }), OVER_CORRECTION)
+    } else {
+        (classical(level, strong, workers), 1.0)
+    }
+}
+
+fn classical(level: &Level, mut strong: Sparse, workers: &Workers) -> Interpolation {
+    let is_coarse = coarse_points(&mut strong, level);
+    interpolation(level, &strong, &is_coarse, workers)
 }
 
 /// Whether it loses a fifth of the rows, and keeps some.
-fn is_worth_a_level(a: &Sparse, interpolation: &Sparse) -> bool {
-    a.entries.len() <= MOST_ENTRIES && (1..=a.rows() * 4 / 5).contains(&interpolation.columns)
+fn is_worth_a_level(Level { matrix, rows, .. }: &Level, interpolation: &Interpolation) -> bool {
+    !rows.ranks.any(matrix.entries.len() > MOST_ENTRIES) && (1..=rows.all * 4 / 5).contains(&interpolation.coarse.all)
 }

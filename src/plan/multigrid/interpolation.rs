@@ -1,5 +1,6 @@
 //! Extended interpolation over distance two, in the matrix form of Li, Sjögreen and Yang (2021).
 
+use super::level::{Interpolation, Level, append_ghost_rows, place};
 use super::strength::keep_largest;
 use crate::host::Workers;
 use crate::matrix::{Entry, Sparse};
@@ -14,15 +15,20 @@ const DENOMINATOR: f32 = 4096.0;
 const SUM_DENOMINATOR: f32 = 64.0;
 
 /// A row is empty if it has no strong coupling.
-pub(super) fn interpolation(a: &Sparse, strong: &Sparse, is_coarse: &[bool], workers: &Workers) -> Sparse {
+pub(super) fn interpolation(level: &Level, strong: &Sparse, is_coarse: &[bool], workers: &Workers) -> Interpolation {
+    let Level { matrix: a, rows, halo, .. } = level;
     let mut coarse_rows = 0;
     let numbered = |&is_coarse: &bool| {
         coarse_rows += u32::from(is_coarse);
         is_coarse.then(|| coarse_rows - 1)
     };
-    let number: Vec<Option<u32>> = is_coarse.iter().map(numbered).collect();
-    let (shape, injection) = ([strong.rows(), coarse_rows as usize], |column| Entry { column, value: 1.0 });
-    let direct = Sparse::from_rows(shape, workers, |row, out| {
+    let mut number: Vec<Option<u32>> = is_coarse.iter().map(numbered).collect();
+    let mut coarse = place(rows, coarse_rows as usize);
+    let of_ghosts = halo.fetch(|row, out| out.extend(number[row].map(|own| coarse.id(own as usize))));
+    number.resize(rows.len(), None);
+    of_ghosts.into_iter().for_each(|(ghost, id)| number[ghost] = id.first().map(|&id| coarse.number(id)));
+    let injection = |column| Entry { column, value: 1.0 };
+    let mut direct = Sparse::from_rows([rows.owned, coarse.len()], workers, |row, out| {
         if let Some(own) = number[row] {
             return out.push(injection(own));
         }
@@ -32,7 +38,8 @@ pub(super) fn interpolation(a: &Sparse, strong: &Sparse, is_coarse: &[bool], wor
         );
         normalise(&mut out[first..]);
     });
-    Sparse::from_rows(shape, workers, |row, out| {
+    append_ghost_rows(&mut direct, (halo, rows.len()), &mut coarse);
+    let matrix = Sparse::from_rows([rows.owned, coarse.len()], workers, |row, out| {
         if let Some(own) = number[row] {
             return out.push(injection(own));
         }
@@ -57,7 +64,8 @@ pub(super) fn interpolation(a: &Sparse, strong: &Sparse, is_coarse: &[bool], wor
             others.iter_mut().for_each(|entry| entry.value = rounded(whole * entry.value, DENOMINATOR));
             last.value = others.iter().fold(whole, |rest, entry| rest - entry.value);
         }
-    })
+    });
+    Interpolation { matrix, coarse }
 }
 
 fn normalise(row: &mut [Entry]) {

@@ -1,5 +1,6 @@
 //! Which rows each row depends on strongly.
 
+use super::level::Level;
 use crate::host::{Workers, pieces};
 use crate::matrix::{Entry, Sparse};
 
@@ -10,8 +11,8 @@ const DOMINATED: f32 = 0.1;
 /// Walks over two couplings then take linear time, however long a row is.
 const MOST_STRONG: usize = 8;
 
-/// The negated entries that are strong. A dominated row has none, and nobody depends on it.
-pub(super) fn strong_couplings(a: &Sparse, workers: &Workers) -> Sparse {
+/// The negated entries of the own rows that are strong. A dominated row has none, and nobody depends on it.
+pub(super) fn strong_couplings(Level { matrix: a, rows, halo, .. }: &Level, workers: &Workers) -> Sparse {
     let is_dominated = |row: usize, counts: &dyn Fn(usize) -> bool| {
         let (mut diagonal, mut couplings) = (0.0, 0.0);
         for &Entry { column, value } in a.row(row) {
@@ -20,12 +21,15 @@ pub(super) fn strong_couplings(a: &Sparse, workers: &Workers) -> Sparse {
         }
         couplings <= DOMINATED * diagonal.abs()
     };
-    let jobs = pieces(0..a.rows(), 4096);
-    let dominated = workers.map(jobs, |rows| rows.map(|row| is_dominated(row, &|_| true)).collect::<Vec<_>>()).concat();
-    Sparse::from_rows([a.rows(); 2], workers, |row, out| {
-        if !is_dominated(row, &|column| !dominated[column]) {
+    let jobs = pieces(0..rows.owned, 4096);
+    let mut dominated =
+        workers.map(jobs, |rows| rows.map(|row| u8::from(is_dominated(row, &|_| true))).collect::<Vec<_>>()).concat();
+    dominated.resize(rows.len(), 0);
+    halo.fill(&mut dominated, 1);
+    Sparse::from_rows([rows.owned, rows.len()], workers, |row, out| {
+        if !is_dominated(row, &|column| dominated[column] == 0) {
             let others =
-                a.row(row).iter().filter(|entry| entry.column as usize != row && !dominated[entry.column as usize]);
+                a.row(row).iter().filter(|entry| entry.column as usize != row && dominated[entry.column as usize] == 0);
             push_strongest(others, STRONG, out);
         }
     })

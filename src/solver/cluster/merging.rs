@@ -1,0 +1,118 @@
+//! The rows of a group as one matrix.
+//!
+//! The cells are renumbered so that each group's are consecutive. Its driver then has an ordinary system with
+//! global columns, which lies in shared memory as the solver wants it.
+
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::host::{Workers, take_front};
+use crate::matrix::{Partition, Structure, Values};
+
+/// So many values are copied at once. A library's copy passes the cache by only when it is this long.
+const VALUES_IN_A_COPY: usize = 1 << 21;
+
+pub(super) struct Grouping {
+    /// That of each rank.
+    pub drivers: Vec<usize>,
+    /// Each rank's first cell, in the old numbering and in the new.
+    old_firsts: Vec<usize>,
+    pub firsts: Vec<usize>,
+}
+
+impl Grouping {
+    /// From each rank's seat and number of cells. The ranks with none follow the first driver.
+    pub fn new(seats: &[impl Eq + Hash], cells: &[usize]) -> Self {
+        let (mut driver_of, first_driver) =
+            (FxHashMap::default(), cells.iter().position(|&count| count > 0).unwrap_or(0));
+        let driver =
+            |rank: usize| if cells[rank] > 0 { *driver_of.entry(&seats[rank]).or_insert(rank) } else { first_driver };
+        let (drivers, mut order) = (Vec::from_iter((0..cells.len()).map(driver)), Vec::from_iter(0..cells.len()));
+        let firsts_in = |order: &[usize]| {
+            let (mut firsts, mut next) = (vec![0; cells.len()], 0);
+            order.iter().for_each(|&rank| (firsts[rank], next) = (next, next + cells[rank]));
+            firsts
+        };
+        let old_firsts = firsts_in(&order);
+        order.sort_by_key(|&rank| drivers[rank]);
+        Self { firsts: firsts_in(&order), drivers, old_firsts }
+    }
+
+    /// Those of one driver, or the drivers themselves, rising.
+    pub fn ranks_where(&self, holds: impl Fn(usize, usize) -> bool) -> Vec<usize> {
+        (0..self.drivers.len()).filter(|&rank| holds(rank, self.drivers[rank])).collect()
+    }
+
+    /// The new number of each column of `structure`.
+    fn columns(&self, structure: &Structure, partition: &Partition) -> Vec<u64> {
+        let (owned, naming) = (partition.cells.owned, &structure.naming);
+        let of_ghost = |ghost: usize| match naming.foreign().get(ghost) {
+            Some(&name) => {
+                let rank = self.old_firsts.partition_point(|&first| first as u64 <= name) - 1;
+                self.firsts[rank] + name as usize - self.old_firsts[rank]
+            }
+            None => {
+                let id = partition.cells.id(owned + ghost);
+                self.firsts[id.rank as usize] + id.index as usize
+            }
+        };
+        let first = self.firsts[partition.ranks().own()];
+        (first..first + owned).chain((0..naming.ghosts()).map(of_ghost)).map(|number| number as u64).collect()
+    }
+}
+
+/// Block CSR without its values.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Rows {
+    pub offsets: Vec<u64>,
+    pub columns: Vec<u64>,
+}
+
+impl Rows {
+    pub fn stacked<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
+        let mut all = Self { offsets: vec![0], columns: Vec::new() };
+        for part in parts {
+            all.offsets.extend(part.offsets[1..].iter().map(|offset| offset + all.columns.len() as u64));
+            all.columns.extend(&part.columns);
+        }
+        all
+    }
+}
+
+/// The blocks that change their place within a row, so that its new columns rise: where to, and from where.
+pub(super) struct Moves(Vec<[u32; 2]>);
+
+impl Moves {
+    pub fn new(structure: &Structure, partition: &Partition, grouping: &Grouping) -> (Self, Rows) {
+        let (pattern, numbers) = (&structure.pattern, grouping.columns(structure, partition));
+        let (mut moves, mut columns, mut order) = (Vec::new(), Vec::with_capacity(pattern.columns.len()), Vec::new());
+        for row in 0..pattern.rows() {
+            order.extend(pattern.entries(row).map(|entry| (numbers[pattern.columns[entry] as usize], entry as u32)));
+            order.sort_unstable();
+            for (column, from) in order.drain(..) {
+                moves.extend(Some([columns.len() as u32, from]).filter(|&[to, from]| to != from));
+                columns.push(column);
+            }
+        }
+        (Self(moves), Rows { offsets: pattern.offsets.iter().map(|&offset| offset.into()).collect(), columns })
+    }
+
+    pub fn copy(&self, values: &Values, mut out: &mut [f64], workers: &Workers) {
+        let (pattern, area) = (values.pattern, values.pattern.area());
+        let jobs = pattern.runs(0..pattern.rows(), VALUES_IN_A_COPY / area);
+        workers.map(jobs.map(|rows| (take_front(&mut out, pattern.values_of(&rows).len()), rows)), |(out, rows)| {
+            let entries = pattern.entries_of(&rows);
+            let [start, end] =
+                [entries.start, entries.end].map(|entry| self.0.partition_point(|at| (at[0] as usize) < entry));
+            values.with_rows(rows, |given| {
+                out.copy_from_slice(given);
+                for pair in &self.0[start..end] {
+                    let [to, from] = pair.map(|entry| (entry as usize - entries.start) * area);
+                    out[to..][..area].copy_from_slice(&given[from..][..area]);
+                }
+            })
+        });
+    }
+}
