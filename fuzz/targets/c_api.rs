@@ -5,6 +5,8 @@
 #[allow(dead_code)]
 #[path = "../../bindings/c/src"]
 mod c {
+    pub mod communicator;
+    pub mod distribution;
     pub mod pointers;
     pub mod save;
     pub mod solver;
@@ -19,7 +21,7 @@ use std::ptr::{null, null_mut};
 use c::solver::*;
 use c::status::KrylithStatus;
 use c::system::{KrylithMatrix, KrylithSystem, KrylithWell};
-use c::{pointers, save, status, system};
+use c::{communicator, distribution, pointers, save, status, system};
 use libfuzzer_sys::arbitrary::{Arbitrary, Unstructured};
 
 const KEYS: &str = "method preconditioner ordering precision tolerance absolute_tolerance min_iterations sweeps \

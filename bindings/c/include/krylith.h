@@ -40,8 +40,12 @@ typedef enum KrylithStatus {
   KRYLITH_STATUS_DEVICE_ERROR = 3,
   // A file could not be written.
   KRYLITH_STATUS_FILE_ERROR = 4,
-  // A bug in Krylith. This is the only status after which a solver must be destroyed.
+  // A bug in Krylith. Destroy the solver.
   KRYLITH_STATUS_INTERNAL_ERROR = 5,
+  // The host's memory has run out.
+  KRYLITH_STATUS_OUT_OF_MEMORY = 6,
+  // A message between ranks could not be carried, or another rank has had an internal error. Destroy the solver.
+  KRYLITH_STATUS_COMMUNICATION_ERROR = 7,
 } KrylithStatus;
 
 // Solves one system after another, and keeps what depends on the pattern between them.
@@ -51,7 +55,7 @@ typedef struct KrylithSolver KrylithSolver;
 // Receives one line of UTF-8, without a newline, which is valid until it returns.
 typedef void (*KrylithLogCallback)(enum KrylithLogLevel level, const char *message, void *context);
 
-// A square matrix as block CSR, or as plain CSR.
+// A square matrix, or one rank's rows of it, as block CSR or as plain CSR.
 //
 // Columns may come in any order, repeated entries are summed, and diagonal entries may be missing.
 // Block CSR with rising columns and every diagonal block stored is used with no copy.
@@ -118,6 +122,31 @@ typedef struct KrylithSystem {
   bool keep_preconditioner;
 } KrylithSystem;
 
+// Carries one solver's messages between ranks, and no others. `krylith_mpi.h` makes one from an `MPI_Comm`.
+//
+// Each function gets `context` first, and returns 0 or an error code of its own. They are called only inside calls on
+// the solver, and from that call's thread.
+typedef struct KrylithCommunicator {
+  // Whatever the functions need. It may be null.
+  void *context;
+  // This rank's number, from 0.
+  int rank;
+  // The number of ranks.
+  int size;
+  // The same on the ranks that share memory and GPUs, and on no others.
+  int node;
+  // Starts to send, without waiting, and sets `*request` for `test`. The bytes stay until that says they have left.
+  int (*send)(void *context, int to, const void *bytes, size_t length, uint64_t *request);
+  // Sets `*has_left` to whether a send is complete. Once it is, the request is not used again.
+  int (*test)(void *context, uint64_t *request, bool *has_left);
+  // If a message has arrived, sets `*from` and `*length`. It does not wait. Those of one sender keep their order.
+  int (*probe)(void *context, int *from, size_t *length);
+  // Takes the message that `probe` has just found.
+  int (*receive)(void *context, int from, void *bytes, size_t length);
+  // Called once, when the solver is destroyed or could not be made. It may be null.
+  void (*destroy)(void *context);
+} KrylithCommunicator;
+
 // The main figures of one solve. `krylith_solver_report` has the rest.
 typedef struct KrylithReport {
   // Whether the true residual meets the tolerance.
@@ -135,6 +164,34 @@ typedef struct KrylithReport {
   // The preconditioner that it ended with, spelled as in the options. It is valid as long.
   const char *preconditioner;
 } KrylithReport;
+
+// The cells, or block rows, that this rank shares with one other.
+typedef struct KrylithNeighbour {
+  // The other rank.
+  int rank;
+  // The length of `send`.
+  size_t send_count;
+  // The length of `receive`.
+  size_t receive_count;
+  // Own cells of which that rank has ghosts, in the order of its `receive`.
+  const int32_t *send;
+  // The ghosts of that rank's cells, in the order of its `send`. The neighbours together name each ghost once.
+  const int32_t *receive;
+} KrylithNeighbour;
+
+// How this rank's rows join the others'. The matrix, `rhs` and `cpr_weights` have own rows only, and may have none.
+typedef struct KrylithDistribution {
+  // If false, ranks own consecutive ranges in their order, and columns and wells' cells are global. If true, those
+  // are local: own cells first, and then the ghosts. `x` then has the ghosts' values too, which the solve fills in.
+  bool has_local_columns;
+  // With local columns, the ranks that share cells with this one.
+  const struct KrylithNeighbour *neighbours;
+  // The length of `neighbours`.
+  size_t neighbour_count;
+  // Null, or a number for each well: negative for a whole well, or else the id that the parts of a split one share.
+  // A well has perforations only in own cells. A part may have none, and has all of D.
+  const int64_t *well_ids;
+} KrylithDistribution;
 
 #ifdef __cplusplus
 extern "C" {
@@ -165,10 +222,21 @@ enum KrylithStatus krylith_system_save(const struct KrylithSystem *system, const
 // `options` is a C string, and `solver` points to a writable pointer.
 enum KrylithStatus krylith_solver_create(const char *options, struct KrylithSolver **solver);
 
+// Like `krylith_solver_create`, for a system that is spread over the ranks of `communicator`, which is copied.
+//
+// All ranks make this call, and then the same calls to set options and to solve. Each gets the same status and message,
+// unless its communicator or solver is itself at fault. The options must be equal, except for `threads` and `device`.
+//
+// # Safety
+// `options` is a C string, `communicator` does what its comments say, and `solver` points to a writable pointer.
+enum KrylithStatus krylith_solver_create_distributed(const char *options,
+                                                     const struct KrylithCommunicator *communicator,
+                                                     struct KrylithSolver **solver);
+
 // Frees a solver and its device memory. As with `free`, null is allowed.
 //
 // # Safety
-// `solver` is from `krylith_solver_create`, and no call uses it now or later.
+// `solver` is a live solver, and no call uses it now or later.
 void krylith_solver_destroy(struct KrylithSolver *solver);
 
 // Changes the options that the JSON object names, and keeps the others. On failure none changes.
@@ -178,7 +246,8 @@ void krylith_solver_destroy(struct KrylithSolver *solver);
 enum KrylithStatus krylith_solver_set_options(struct KrylithSolver *solver, const char *options);
 
 // Solves `system` for `x`. A new pattern is noticed and analysed. `report` may be null; it is
-// filled in if the status is `KRYLITH_STATUS_OK` or `KRYLITH_STATUS_NOT_CONVERGED`.
+// filled in if the status is `KRYLITH_STATUS_OK` or `KRYLITH_STATUS_NOT_CONVERGED`. On several ranks, each gives
+// its own rows with global columns, and its whole wells.
 //
 // # Safety
 // `solver` is a live solver, the arrays of `system` are as long as it says, and `x` has a value
@@ -187,6 +256,17 @@ enum KrylithStatus krylith_solver_solve(struct KrylithSolver *solver,
                                         const struct KrylithSystem *system,
                                         double *x,
                                         struct KrylithReport *report);
+
+// Like `krylith_solver_solve`, but also for local columns and for wells that are split between ranks.
+//
+// # Safety
+// `solver` is a live solver, the arrays of `system` and `distribution` are as long as those say, and `x` has a value
+// for each scalar row, and then for each unknown of each ghost.
+enum KrylithStatus krylith_solver_solve_distributed(struct KrylithSolver *solver,
+                                                    const struct KrylithSystem *system,
+                                                    const struct KrylithDistribution *distribution,
+                                                    double *x,
+                                                    struct KrylithReport *report);
 
 // Gives the whole report of the last solve in a `KRYLITH_FORMAT_*`. `*text` is valid until the
 // next call on this solver.

@@ -1,5 +1,7 @@
 //! Krylith's C interface. cbindgen makes `include/krylith.h` from these modules and their comments.
 
+mod communicator;
+mod distribution;
 mod logging;
 mod pointers;
 mod save;

@@ -1,12 +1,15 @@
 //! The solver's handle and its functions.
 
-use std::ffi::{c_char, CStr, CString};
+use std::ffi::{c_char, CString};
 use std::fmt::Display;
+use std::ptr::NonNull;
 use std::sync::{Mutex, MutexGuard, TryLockError};
 
 use krylith::{Error, Options, Phase, Report, Solver};
 use serde_json::{Map, Value};
 
+use crate::communicator::{Callbacks, KrylithCommunicator};
+use crate::distribution::KrylithDistribution;
 use crate::pointers::{self, Arrays};
 use crate::status::{c_string, guard, Failure, KrylithStatus};
 use crate::system::KrylithSystem;
@@ -59,16 +62,35 @@ pub unsafe extern "C" fn krylith_solver_create(
     solver: *mut *mut KrylithSolver,
 ) -> KrylithStatus {
     guard(|| {
-        let out = pointers::checked(solver, "solver")?;
-        // SAFETY: `out` is checked, and both are as the caller promises.
-        let options = unsafe {
-            out.write(std::ptr::null_mut());
-            pointers::text(options, "options")?
-        };
-        let solver = Solver::new(merged(&Options::default(), options)?)?;
-        let state = State { solver, report: None, names: Default::default(), text: CString::default() };
-        // SAFETY: as above.
-        unsafe { out.write(Box::into_raw(Box::new(KrylithSolver(Mutex::new(state))))) };
+        // SAFETY: both are as the caller promises.
+        let (out, options) = unsafe { (Place::cleared(solver)?, merged(&Options::default(), options)?) };
+        out.fill(Solver::new(options)?);
+        Ok(())
+    })
+}
+
+/// Like `krylith_solver_create`, for a system that is spread over the ranks of `communicator`, which is copied.
+///
+/// All ranks make this call, and then the same calls to set options and to solve. Each gets the same status and message,
+/// unless its communicator or solver is itself at fault. The options must be equal, except for `threads` and `device`.
+///
+/// # Safety
+/// `options` is a C string, `communicator` does what its comments say, and `solver` points to a writable pointer.
+#[no_mangle]
+pub unsafe extern "C" fn krylith_solver_create_distributed(
+    options: *const c_char,
+    communicator: *const KrylithCommunicator,
+    solver: *mut *mut KrylithSolver,
+) -> KrylithStatus {
+    guard(|| {
+        // SAFETY: all three are as the caller promises.
+        let (out, options, callbacks) =
+            unsafe { (Place::cleared(solver), merged(&Options::default(), options), Callbacks::new(communicator)?) };
+        // It takes a solver to tell the other ranks of bad options.
+        let mut solver = Solver::with_communicator(callbacks, Options::default())?;
+        let (out, options) = or_refuse(&mut solver, out.and_then(|out| Ok((out, options?))))?;
+        solver.set_options(options)?;
+        out.fill(solver);
         Ok(())
     })
 }
@@ -76,7 +98,7 @@ pub unsafe extern "C" fn krylith_solver_create(
 /// Frees a solver and its device memory. As with `free`, null is allowed.
 ///
 /// # Safety
-/// `solver` is from `krylith_solver_create`, and no call uses it now or later.
+/// `solver` is a live solver, and no call uses it now or later.
 #[no_mangle]
 pub unsafe extern "C" fn krylith_solver_destroy(solver: *mut KrylithSolver) {
     guard(|| {
@@ -96,15 +118,18 @@ pub unsafe extern "C" fn krylith_solver_set_options(
     options: *const c_char,
 ) -> KrylithStatus {
     guard(|| {
-        // SAFETY: both are as the caller promises.
-        let (mut state, options) = unsafe { (lock(solver)?, pointers::text(options, "options")?) };
-        let options = merged(state.solver.options(), options)?;
-        Ok(state.solver.set_options(options)?)
+        // SAFETY: it is as the caller promises.
+        let solver = &mut unsafe { lock(solver) }?.solver;
+        // SAFETY: likewise.
+        let options = unsafe { merged(solver.options(), options) };
+        let options = or_refuse(solver, options)?;
+        Ok(solver.set_options(options)?)
     })
 }
 
 /// Solves `system` for `x`. A new pattern is noticed and analysed. `report` may be null; it is
-/// filled in if the status is `KRYLITH_STATUS_OK` or `KRYLITH_STATUS_NOT_CONVERGED`.
+/// filled in if the status is `KRYLITH_STATUS_OK` or `KRYLITH_STATUS_NOT_CONVERGED`. On several ranks, each gives
+/// its own rows with global columns, and its whole wells.
 ///
 /// # Safety
 /// `solver` is a live solver, the arrays of `system` are as long as it says, and `x` has a value
@@ -116,14 +141,39 @@ pub unsafe extern "C" fn krylith_solver_solve(
     x: *mut f64,
     report: *mut KrylithReport,
 ) -> KrylithStatus {
-    guard(|| {
-        // SAFETY: both are as the caller promises.
-        let (mut state, system) = unsafe { (lock(solver)?, pointers::value(system, "system")?) };
-        state.report = None;
+    // SAFETY: the promises are the same.
+    unsafe { krylith_solver_solve_distributed(solver, system, &KrylithDistribution::GLOBAL_COLUMNS, x, report) }
+}
+
+/// Like `krylith_solver_solve`, but also for local columns and for wells that are split between ranks.
+///
+/// # Safety
+/// `solver` is a live solver, the arrays of `system` and `distribution` are as long as those say, and `x` has a value
+/// for each scalar row, and then for each unknown of each ghost.
+#[no_mangle]
+pub unsafe extern "C" fn krylith_solver_solve_distributed(
+    solver: *mut KrylithSolver,
+    system: *const KrylithSystem,
+    distribution: *const KrylithDistribution,
+    x: *mut f64,
+    report: *mut KrylithReport,
+) -> KrylithStatus {
+    // SAFETY: the arrays are as long as the caller promises, and `x` is made a reference once none has overlapped it.
+    let borrow = || unsafe {
+        let (system, distribution) =
+            (pointers::value(system, "system")?, pointers::value(distribution, "distribution")?);
         let out = (!report.is_null()).then(|| pointers::checked(report, "report")).transpose()?;
-        let (mut x, arrays) = Arrays::with_output(x, system.matrix.scalar_rows(), "x")?;
-        // SAFETY: the arrays are as long as the caller promises, and `borrow` has refused any that overlaps `x`.
-        let (borrowed, x) = unsafe { (system.borrow(&arrays)?, x.as_mut()) };
+        let ghost_values = distribution.ghosts()?.saturating_mul(system.matrix.block_size);
+        let (mut x, arrays) = Arrays::with_output(x, system.matrix.scalar_rows().saturating_add(ghost_values), "x")?;
+        let mut borrowed = system.borrow(&arrays)?;
+        distribution.add_to(&mut borrowed, &arrays)?;
+        Ok((borrowed, x.as_mut(), out))
+    };
+    guard(|| {
+        // SAFETY: it is as the caller promises.
+        let mut state = unsafe { lock(solver) }?;
+        state.report = None;
+        let (borrowed, x, out) = or_refuse(&mut state.solver, borrow())?;
         let outcome = state.solver.solve(borrowed.system(), borrowed.rhs, x);
         let report = match &outcome {
             Ok(report) => Some(report),
@@ -173,6 +223,31 @@ pub unsafe extern "C" fn krylith_solver_statistics(
 ) -> KrylithStatus {
     // SAFETY: both are as the caller promises.
     guard(|| unsafe { hand_out(solver, text, |state| formatted(state.solver.statistics(), format)) })
+}
+
+/// Where the caller wants a new solver.
+struct Place(NonNull<*mut KrylithSolver>);
+
+impl Place {
+    /// # Safety
+    /// Unless it is null, `pointer` must stay writable.
+    unsafe fn cleared(pointer: *mut *mut KrylithSolver) -> Result<Self, Failure> {
+        let place = pointers::checked(pointer, "solver")?;
+        // SAFETY: it is checked, and the caller vouches for the rest.
+        unsafe { place.write(std::ptr::null_mut()) };
+        Ok(Self(place))
+    }
+
+    fn fill(self, solver: Solver) {
+        let state = State { solver, report: None, names: Default::default(), text: CString::default() };
+        // SAFETY: as in `cleared`.
+        unsafe { self.0.write(Box::into_raw(Box::new(KrylithSolver(Mutex::new(state))))) };
+    }
+}
+
+/// The other ranks are inside the solver by now, and would wait there for a rank that returned on its own.
+fn or_refuse<T>(solver: &mut Solver, arguments: Result<T, Failure>) -> Result<T, Failure> {
+    arguments.map_err(|Failure(_, cause)| solver.refuse(cause).into())
 }
 
 impl State {
@@ -229,9 +304,12 @@ fn formatted(value: &(impl Display + serde::Serialize), format: u32) -> Result<S
     }
 }
 
-fn merged(options: &Options, changes: &CStr) -> Result<Options, Failure> {
+/// # Safety
+/// Unless it is null, `changes` must be a C string.
+unsafe fn merged(options: &Options, changes: *const c_char) -> Result<Options, Failure> {
+    // SAFETY: the caller vouches for it.
+    let changes = unsafe { pointers::text(changes, "options") }?.to_bytes();
     let merge = || {
-        let changes = changes.to_bytes();
         let mut all: Map<String, Value> = serde_json::from_value(serde_json::to_value(options)?)?;
         all.extend(serde_json::from_slice::<Map<String, Value>>(changes)?);
         // Read from the text, a fault is reported with its column, and a repeated key is refused.

@@ -21,8 +21,12 @@ pub enum KrylithStatus {
     DeviceError = 3,
     /// A file could not be written.
     FileError = 4,
-    /// A bug in Krylith. This is the only status after which a solver must be destroyed.
+    /// A bug in Krylith. Destroy the solver.
     InternalError = 5,
+    /// The host's memory has run out.
+    OutOfMemory = 6,
+    /// A message between ranks could not be carried, or another rank has had an internal error. Destroy the solver.
+    CommunicationError = 7,
 }
 
 pub(crate) struct Failure(pub KrylithStatus, pub String);
@@ -39,6 +43,8 @@ impl From<Error> for Failure {
             Error::NotConverged(_) => KrylithStatus::NotConverged,
             Error::Input(_) => KrylithStatus::InvalidInput,
             Error::Device(_) => KrylithStatus::DeviceError,
+            Error::OutOfMemory { .. } => KrylithStatus::OutOfMemory,
+            Error::Communication(_) => KrylithStatus::CommunicationError,
             _ => KrylithStatus::InternalError,
         };
         Self(status, error.to_string())

@@ -2,12 +2,12 @@
 
 use std::ffi::c_void;
 
-use krylith::{Index, Matrix, SegmentMatrix, System, Well};
+use krylith::{Index, Matrix, Neighbour, SegmentMatrix, System, Well};
 
 use crate::pointers::{self, Arrays};
 use crate::status::Failure;
 
-/// A square matrix as block CSR, or as plain CSR.
+/// A square matrix, or one rank's rows of it, as block CSR or as plain CSR.
 ///
 /// Columns may come in any order, repeated entries are summed, and diagonal entries may be missing.
 /// Block CSR with rising columns and every diagonal block stored is used with no copy.
@@ -180,11 +180,14 @@ pub(crate) struct Borrowed<'a> {
     pub rhs: &'a [f64],
     pub wells: Vec<Well<'a>>,
     pub cpr_weights: Option<&'a [f64]>,
+    /// With local columns.
+    pub neighbours: Option<Vec<Neighbour<'a>>>,
 }
 
 impl Borrowed<'_> {
     pub(crate) fn system(&self) -> System<'_> {
-        self.without_wells.wells(&self.wells)
+        let system = self.without_wells.wells(&self.wells);
+        self.neighbours.as_ref().map_or(system, |neighbours| system.neighbours(neighbours))
     }
 }
 
@@ -216,7 +219,7 @@ impl KrylithSystem {
             if self.keep_preconditioner {
                 system = system.keep_preconditioner();
             }
-            Ok(Borrowed { without_wells: system, rhs, wells, cpr_weights })
+            Ok(Borrowed { without_wells: system, rhs, wells, cpr_weights, neighbours: None })
         }
     }
 }
