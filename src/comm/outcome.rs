@@ -6,6 +6,8 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::pin;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 
 use serde::{Deserialize, Serialize};
@@ -27,8 +29,10 @@ enum Fault {
 impl Ranks {
     /// The result of `work` if that succeeds on every rank, and otherwise the error of the lowest rank that has one.
     pub async fn together<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let has_begun = AtomicBool::new(false);
         let mut whole = pin!(async {
             self.meet();
+            has_begun.store(true, Relaxed);
             work.await.inspect(|_| self.meet())
         });
         let caught = std::future::poll_fn(|context| {
@@ -38,6 +42,8 @@ impl Ranks {
         match caught.await {
             Ok(Ok(value)) => Ok(value),
             Ok(Err(error)) => Err(self.share(Some(error))),
+            // The rank that has failed never came here, and waits in the call around this one.
+            Err(payload) if payload.is::<Interrupted>() && !has_begun.load(Relaxed) => resume_unwind(payload),
             Err(payload) if payload.is::<Interrupted>() => Err(self.share(None)),
             Err(payload) => Err(self.share(Some(self.error_behind(payload)))),
         }

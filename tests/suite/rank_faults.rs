@@ -88,10 +88,10 @@ fn bad_input_on_one_rank_is_named_on_all(target: Target) {
         (|input| input.lists[0].0 = 3, "rank 2: neighbour 3: it is listed twice"),
     ];
     let messages = between_sound_solves(target, |rank, solver, sound, x| {
-        cases.map(|(spoil, _)| {
+        cases.map(|(spoil, expected)| {
             let (mut input, before) = (sound.clone(), x.to_vec());
             (rank == CULPRIT).then(|| spoil(&mut input));
-            let message = input_error(input.solve(solver, &[], x));
+            let message = input_error(input.solve(solver, &[], x).inspect(|_| panic!("{expected}")));
             assert_eq!(x, before);
             message
         })
