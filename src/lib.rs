@@ -53,6 +53,8 @@ pub mod io;
 pub mod logging;
 mod matrix;
 mod model;
+#[cfg(feature = "mpi")]
+mod mpi;
 mod plan;
 mod policy;
 mod program;
@@ -72,6 +74,8 @@ pub use model::{
     BackendKind, Banks, DeviceError, Error, InputError, Method, Monitor, Options, Ordering, Phase, Place, Precision,
     Preconditioner, Progress, Report, Result, Statistics, Status, Summary, Times, Viewer,
 };
+#[cfg(feature = "mpi")]
+pub use mpi::Mpi;
 #[doc(hidden)]
 pub use shader_list::{ShaderSource, shader_sources};
 pub use solver::{Solver, System};
