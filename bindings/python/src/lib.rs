@@ -1,7 +1,10 @@
 //! `krylith._native`. The Python half converts its arguments and gives it arrays that it can borrow.
 
 mod arrays;
+mod duplicate;
 mod errors;
+mod messages;
+mod ranks;
 mod solver;
 mod watch;
 mod well;

@@ -2,66 +2,66 @@
 
 use std::sync::{Mutex, MutexGuard, TryLockError};
 
-use krylith::{Options, System};
+use krylith::{Error, InputError, Options, Report, System};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pythonize::{Depythonizer, pythonize};
 
 use crate::arrays::{Input, MatrixArrays, Output};
 use crate::errors::exception;
+use crate::ranks::Ranks;
 use crate::watch::Watch;
 use crate::well::Well;
 
+/// Its methods take functions that convert their arguments, so that all ranks hear of what those raise.
 #[pyclass(frozen, module = "krylith._native")]
-pub struct Solver(Mutex<krylith::Solver>);
+pub struct Solver {
+    solver: Mutex<krylith::Solver>,
+    ranks: Option<Ranks>,
+}
 
 /// `System` in `_arrays.py`.
 #[derive(FromPyObject)]
 struct SystemArrays(MatrixArrays, Vec<Py<Well>>, Option<Input<f64>>, Option<MatrixArrays>, Input<f64>);
+
+/// `Step` in `_solver.py`.
+#[derive(FromPyObject)]
+struct Step<'py> {
+    options: Bound<'py, PyAny>,
+    shape: [u64; 2],
+    system: SystemArrays,
+    x: Bound<'py, PyAny>,
+    from_guess: bool,
+    keep_preconditioner: bool,
+    on_norm: Option<Py<PyAny>>,
+    on_iterate: Option<Py<PyAny>>,
+}
 
 type History = Vec<(f64, f64)>;
 
 #[pymethods]
 impl Solver {
     #[new]
-    fn new(options: &Bound<PyAny>) -> PyResult<Self> {
-        Ok(Self(Mutex::new(krylith::Solver::new(read_options(options)?).map_err(exception)?)))
+    fn new(py: Python, options: &Bound<PyAny>, comm: Option<&Bound<PyAny>>) -> PyResult<Self> {
+        let joined = comm.map(Ranks::join).transpose()?;
+        let options = options.call0().and_then(|options| read_options(&options));
+        let Some((ranks, messages)) = joined else {
+            return Ok(Self { solver: Mutex::new(krylith::Solver::new(options?).map_err(exception)?), ranks: None });
+        };
+        let options = ranks.agree(py, options)?;
+        let solver = py.detach(|| krylith::Solver::with_communicator(messages, options)).map_err(exception)?;
+        Ok(Self { solver: Mutex::new(solver), ranks: Some(ranks) })
     }
 
-    /// Returns the report's fields and its history, whether the solve converged or not.
-    fn solve<'py>(
-        &self,
-        options: &Bound<'py, PyAny>,
-        arrays: SystemArrays,
-        mut x: Output,
-        from_guess: bool,
-        keep_preconditioner: bool,
-        callbacks: (Option<Py<PyAny>>, Option<Py<PyAny>>),
-    ) -> PyResult<(Bound<'py, PyAny>, History)> {
-        let py = options.py();
-        let SystemArrays(matrix, wells, weights, preconditioner_matrix, rhs) = &arrays;
-        let matrix = matrix.view().map_err(exception)?;
-        let wells: Vec<_> = wells.iter().map(|well| well.get().view()).collect();
-        let mut system = System::new(matrix).wells(&wells);
-        if let Some(weights) = weights {
-            system = system.cpr_weights(weights.as_slice());
-        }
-        if let Some(other) = preconditioner_matrix {
-            system = system.preconditioner_matrix(other.view().map_err(exception)?);
-        }
-        if from_guess {
-            system = system.from_guess();
-        }
-        if keep_preconditioner {
-            system = system.keep_preconditioner();
-        }
-
+    /// Returns the solution, the report's fields and its history, whether the solve converged or not.
+    fn solve<'py>(&self, step: &Bound<'py, PyAny>) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>, History)> {
+        let py = step.py();
+        let step = step.call0().and_then(|step| step.extract::<Step>());
         let mut solver = self.claim()?;
-        solver.set_options(read_options(options)?).map_err(exception)?;
-        let (rhs, x) = (rhs.as_slice(), x.as_mut_slice());
-        let mut report = Watch::new(callbacks.0, callbacks.1).solve(py, &mut solver, system, rhs, x)?;
+        let step = self.agree(py, step)?;
+        let mut report = self.run(py, &mut solver, &step)?;
         let history = report.history.drain(..).map(|progress| (progress.iterations, progress.reduction)).collect();
-        Ok((pythonize(py, &report)?, history))
+        Ok((step.x, pythonize(py, &report)?, history))
     }
 
     fn precondition(&self, py: Python, r: Input<f64>, mut z: Output) -> PyResult<()> {
@@ -75,14 +75,61 @@ impl Solver {
 }
 
 impl Solver {
+    fn run(&self, py: Python, solver: &mut krylith::Solver, step: &Step) -> PyResult<Report> {
+        let SystemArrays(_, wells, _, _, rhs) = &step.system;
+        let wells: Vec<_> = wells.iter().map(|well| well.get().view()).collect();
+        let borrow = || {
+            self.ranks.iter().try_for_each(|ranks| ranks.check_square(py, step.shape))?;
+            Ok((step.system().map_err(exception)?, read_options(&step.options)?, step.x.extract::<Output>()?))
+        };
+        let (system, options, mut x) = self.agree(py, borrow())?;
+        solver.set_options(options).map_err(exception)?;
+
+        let watch = Watch::new(step.on_norm.as_ref(), step.on_iterate.as_ref(), self.ranks.is_some());
+        let outcome = watch.solve(py, solver, system.wells(&wells), rhs.as_slice(), x.as_mut_slice());
+        // After a lost message or a panic, some ranks would not come.
+        if !matches!(outcome, Err(Error::Communication(_))) {
+            self.agree(py, watch.into_raised(py))?;
+        }
+        outcome.map_err(exception)
+    }
+
+    fn agree<T>(&self, py: Python, outcome: PyResult<T>) -> PyResult<T> {
+        match &self.ranks {
+            Some(ranks) => ranks.agree(py, outcome),
+            None => outcome,
+        }
+    }
+
     /// Never waits: a callback that used its own solver would wait for ever.
     fn claim(&self) -> PyResult<MutexGuard<'_, krylith::Solver>> {
-        self.0.try_lock().map_err(|cause| {
+        self.solver.try_lock().map_err(|cause| {
             PyRuntimeError::new_err(match cause {
                 TryLockError::WouldBlock => "this Solver is in the middle of a solve; give each thread its own",
                 TryLockError::Poisoned(_) => "this Solver has met an internal error; make a new one",
             })
         })
+    }
+}
+
+impl Step<'_> {
+    /// Without the wells.
+    fn system(&self) -> Result<System<'_>, InputError> {
+        let SystemArrays(matrix, _, weights, preconditioner_matrix, _) = &self.system;
+        let mut system = System::new(matrix.view()?);
+        if let Some(weights) = weights {
+            system = system.cpr_weights(weights.as_slice());
+        }
+        if let Some(other) = preconditioner_matrix {
+            system = system.preconditioner_matrix(other.view()?);
+        }
+        if self.from_guess {
+            system = system.from_guess();
+        }
+        if self.keep_preconditioner {
+            system = system.keep_preconditioner();
+        }
+        Ok(system)
     }
 }
 

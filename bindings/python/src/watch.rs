@@ -10,34 +10,27 @@ use krylith::{Error, Progress, Report, Result, Solver, System};
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 
-use crate::errors::exception;
-
 /// Each look takes the GIL, which a busy Python thread gives up only after 5 ms.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 
-pub struct Watch {
-    on_norm: Option<Py<PyAny>>,
-    on_iterate: Option<Py<PyAny>>,
+pub struct Watch<'a> {
+    on_norm: Option<&'a Py<PyAny>>,
+    on_iterate: Option<&'a Py<PyAny>>,
+    /// MPI may be called from the caller's thread alone.
+    uses_mpi: bool,
     last_look: Mutex<Instant>,
     raised: OnceLock<PyErr>,
 }
 
-impl Watch {
-    pub fn new(on_norm: Option<Py<PyAny>>, on_iterate: Option<Py<PyAny>>) -> Self {
-        Self { on_norm, on_iterate, last_look: Mutex::new(Instant::now()), raised: OnceLock::new() }
+impl<'a> Watch<'a> {
+    pub fn new(on_norm: Option<&'a Py<PyAny>>, on_iterate: Option<&'a Py<PyAny>>, uses_mpi: bool) -> Self {
+        Self { on_norm, on_iterate, uses_mpi, last_look: Mutex::new(Instant::now()), raised: OnceLock::new() }
     }
 
-    /// Not converging is no error here. What the callback or a signal handler raises is.
-    pub fn solve(
-        self,
-        py: Python,
-        solver: &mut Solver,
-        system: System,
-        rhs: &[f64],
-        x: &mut [f64],
-    ) -> PyResult<Report> {
+    /// Not converging is no error here, and neither is being cancelled.
+    pub fn solve(&self, py: Python, solver: &mut Solver, system: System, rhs: &[f64], x: &mut [f64]) -> Result<Report> {
         let outcome = py.detach(|| {
-            if self.on_iterate.is_none() && solver.threads_for(&system) > 1 {
+            if !self.uses_mpi && self.on_iterate.is_none() && solver.threads_for(&system) > 1 {
                 return self.solve_elsewhere(solver, system, rhs, x);
             }
             let monitor = |progress| {
@@ -46,12 +39,15 @@ impl Watch {
             };
             let viewer = |x: &[f64]| self.show(x);
             let system = if self.on_iterate.is_some() { system.view_iterates(&viewer) } else { system };
+            if self.uses_mpi {
+                return solver.solve(system.monitor(&monitor), rhs, x);
+            }
             // Unlike `solve`, this never leaves the thread.
             pollster::block_on(solver.solve_async(system.monitor(&monitor), rhs, x))
         });
         let outcome = match outcome {
             Err(Error::NotConverged(report)) => Ok(*report),
-            other => other.map_err(exception),
+            other => other,
         };
         if let Ok(report) = &outcome
             && report.iterations.fract() != 0.0
@@ -59,7 +55,13 @@ impl Watch {
             // The solve ended half way through an iteration.
             report.history.last().into_iter().for_each(|last| self.call_back(last.reduction));
         }
-        self.raised.into_inner().map_or(outcome, Err)
+        outcome
+    }
+
+    /// What the callback or a signal handler has raised. A signal since the last look counts too, as other ranks
+    /// would not hear of it later.
+    pub fn into_raised(self, py: Python) -> PyResult<()> {
+        self.raised.into_inner().map_or_else(|| py.check_signals(), Err)
     }
 
     /// The solve does not wait for the callback, which may itself need the solver's threads.
@@ -120,7 +122,14 @@ impl Watch {
 
     fn show(&self, x: &[f64]) {
         if let Some(callback) = &self.on_iterate {
-            self.enter_python(|py| callback.call1(py, (PyByteArray::new(py, bytemuck::cast_slice(x)),)).map(drop));
+            self.enter_python(|py| {
+                // Unlike `new`, this can run out of memory without a panic.
+                let iterate = PyByteArray::new_with(py, size_of_val(x), |bytes| {
+                    bytes.copy_from_slice(bytemuck::cast_slice(x));
+                    Ok(())
+                });
+                callback.call1(py, (iterate?,)).map(drop)
+            });
         }
     }
 

@@ -12,6 +12,7 @@ pub struct Well {
     c: Vec<f64>,
     d: Vec<f64>,
     kind: Kind,
+    part_of: Option<u64>,
 }
 
 enum Kind {
@@ -30,6 +31,7 @@ impl Well {
         d: Input<f64>,
         inverted: bool,
         segmented: Option<(usize, [Input<i64>; 3])>,
+        part_of: Option<u64>,
     ) -> Self {
         let kind = match segmented {
             Some((equations, indices)) => {
@@ -40,19 +42,20 @@ impl Well {
             None => Kind::Standard,
         };
         let [b, c, d] = [b, c, d].map(|array| array.as_slice().to_vec());
-        Self { cells: cells.as_slice().to_vec(), b, c, d, kind }
+        Self { cells: cells.as_slice().to_vec(), b, c, d, kind, part_of }
     }
 }
 
 impl Well {
     pub fn view(&self) -> krylith::Well<'_> {
-        let Self { cells, b, c, d, kind } = self;
-        match kind {
+        let Self { cells, b, c, d, kind, part_of } = self;
+        let well = match kind {
             Kind::Standard => krylith::Well::standard(cells, b, c, d),
             Kind::Inverted => krylith::Well::with_inverse(cells, b, c, d),
             Kind::Multisegment { equations, segments, offsets, columns } => {
                 krylith::Well::multisegment(cells, segments, b, c, SegmentMatrix::new(*equations, offsets, columns, d))
             }
-        }
+        };
+        part_of.map_or(well, |id| well.part_of(id))
     }
 }

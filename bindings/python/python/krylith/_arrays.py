@@ -54,13 +54,14 @@ def vector(values: ArrayLike, rows: int, name: str) -> Floats:
     return array
 
 
-def square(given: MatrixLike, name: str) -> Any:
-    """A sparse matrix in any format."""
+def square(given: MatrixLike, name: str, is_part: bool = False) -> Any:
+    """A sparse matrix in any format. A part is one rank's rows, and so has any shape."""
     if isinstance(given, LinearOperator):
         raise TypeError(f"{name} is a LinearOperator; Krylith needs the entries of a matrix")
     array: Any = given if scipy.sparse.issparse(given) else floats(given, name)  # type: ignore[arg-type]
-    if len(array.shape) != 2 or array.shape[0] != array.shape[1]:
-        raise ValueError(f"{name} has the shape {array.shape}; it must be square")
+    if len(array.shape) != 2 or not (is_part or array.shape[0] == array.shape[1]):
+        wanted = "(own rows, all columns)" if is_part else "square"
+        raise ValueError(f"{name} has the shape {array.shape}; it must be {wanted}")
     return scipy.sparse.csr_array(array) if isinstance(array, np.ndarray) else array
 
 
@@ -91,6 +92,7 @@ def system(
     wells: Iterable["Well"],
     cpr_weights: ArrayLike | None,
     preconditioner_matrix: "MatrixLike | None",
+    is_part: bool,
 ) -> System:
     rows, own = sparse.shape[0], matrix(sparse, block_size, "A")
     weights = other = None
@@ -99,5 +101,8 @@ def system(
         if weights.shape != (rows // own[0], own[0]):
             weights = vector(weights, rows, "cpr_weights")
     if preconditioner_matrix is not None:
-        other = matrix(square(preconditioner_matrix, "preconditioner_matrix"), own[0], "preconditioner_matrix")
+        given = square(preconditioner_matrix, "preconditioner_matrix", is_part)
+        if is_part and given.shape != sparse.shape:
+            raise ValueError(f"preconditioner_matrix has the shape {given.shape}, but A has {sparse.shape}")
+        other = matrix(given, own[0], "preconditioner_matrix")
     return own, [well._native for well in wells], weights, other, vector(b, rows, "b")

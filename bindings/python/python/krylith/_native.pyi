@@ -1,7 +1,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Self, final
 
-from ._arrays import Floats, Integers, System
+from ._arrays import Floats, Integers
+from ._solver import Step
 
 __all__ = ["MAX_BLOCK_SIZE", "VERSION", "DeviceError", "Solver", "Well", "devices"]
 
@@ -20,20 +21,13 @@ class Well:
         d: Floats,
         inverted: bool,
         segmented: tuple[int, tuple[Integers, Integers, Integers]] | None,
+        part_of: int | None,
     ) -> Self: ...
 
 @final
 class Solver:
-    def __new__(cls, options: Mapping[str, object]) -> Self: ...
-    def solve(
-        self,
-        options: Mapping[str, object],
-        arrays: System,
-        x: Floats,
-        from_guess: bool,
-        keep_preconditioner: bool,
-        callbacks: tuple[Callable[[float], object] | None, Callable[[bytearray], object] | None],
-    ) -> tuple[dict[str, Any], list[tuple[float, float]]]: ...
+    def __new__(cls, options: Callable[[], Mapping[str, object]], comm: object) -> Self: ...
+    def solve(self, step: Callable[[], Step]) -> tuple[Floats, dict[str, Any], list[tuple[float, float]]]: ...
     def precondition(self, r: Floats, z: Floats) -> None: ...
     def statistics(self) -> dict[str, Any]: ...
 

@@ -31,6 +31,8 @@ def preconditioner(
     It is built once, and later changes to A do not reach it. It has no transpose. The arguments are
     those of `krylith.solve`.
     """
+    if "comm" in options:
+        raise TypeError("a preconditioner takes no comm, since SciPy's methods run on one process")
     options.setdefault("expected_steps", 1)
     # SciPy's methods take M to be linear to the last digit.
     options.setdefault("precision", "double")

@@ -1,6 +1,7 @@
 """Solving one system, or one after another."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -13,6 +14,20 @@ from ._report import ConvergenceError, Report
 from ._well import Well
 
 
+@dataclass(slots=True)
+class Step:
+    """The arguments of a solve, converted for the native half."""
+
+    options: dict[str, Any]
+    shape: tuple[int, int]
+    system: _arrays.System
+    x: Floats
+    from_guess: bool
+    keep_preconditioner: bool
+    on_norm: Callable[[float], object] | None
+    on_iterate: Callable[[bytearray], object] | None
+
+
 class Solver:
     """Solves one system after another, and keeps the analysis of the pattern and the GPU between them.
 
@@ -20,12 +35,22 @@ class Solver:
     """
 
     def __init__(
-        self, *, rtol: float = 1e-5, atol: float = 0.0, maxiter: int | None = None, **options: Unpack[Options]
+        self,
+        *,
+        rtol: float = 1e-5,
+        atol: float = 0.0,
+        maxiter: int | None = None,
+        comm: object = None,
+        **options: Unpack[Options],
     ) -> None:
-        self._options = _options.native(options, rtol, atol)
-        self._maxiter = maxiter
-        self._min_iterations = options.get("min_iterations", 0)
-        self._native = _native.Solver({**self._options, "max_iterations": self._limit(maxiter, 0)})
+        def convert() -> dict[str, Any]:
+            self._options = _options.native(options, rtol, atol)
+            self._maxiter = maxiter
+            self._min_iterations = options.get("min_iterations", 0)
+            self._has_ranks = comm is not None
+            return {**self._options, "max_iterations": self._limit(maxiter, 0)}
+
+        self._native = _native.Solver(convert, comm)
 
     @property
     def statistics(self) -> dict[str, Any]:
@@ -53,25 +78,27 @@ class Solver:
 
         `keep_preconditioner` uses the last step's preconditioner again, if the pattern is the same.
         """
-        if callback_type not in ("x", "pr_norm"):
-            raise ValueError(f"callback_type is {callback_type!r}; it must be 'x' or 'pr_norm'")
-        sparse = _arrays.square(A, "A")
-        rows = sparse.shape[0]
-        system = _arrays.system(sparse, b, block_size, wells, cpr_weights, preconditioner_matrix)
-        guess = None if x0 is None else _arrays.vector(x0, rows, "x0")
-        options = self._options.copy()
-        if rtol is not None:
-            options["tolerance"] = rtol
-        if atol is not None:
-            options["absolute_tolerance"] = atol
-        options["max_iterations"] = self._limit(self._maxiter if maxiter is None else maxiter, rows)
-        x = np.empty(rows) if guess is None else guess.flatten()
-        on_norm, on_iterate = callback, None
-        if callback is not None and callback_type == "x":
-            on_norm, on_iterate = None, lambda iterate: callback(np.frombuffer(iterate))
-        fields, history = self._native.solve(
-            options, system, x, guess is not None, keep_preconditioner, (on_norm, on_iterate)
-        )
+
+        # The native half calls this, and tells all ranks of what it raises.
+        def convert() -> Step:
+            if callback_type not in ("x", "pr_norm"):
+                raise ValueError(f"callback_type is {callback_type!r}; it must be 'x' or 'pr_norm'")
+            sparse = _arrays.square(A, "A", self._has_ranks)
+            rows, columns = sparse.shape
+            system = _arrays.system(sparse, b, block_size, wells, cpr_weights, preconditioner_matrix, self._has_ranks)
+            x = np.empty(rows) if x0 is None else _arrays.vector(x0, rows, "x0").flatten()
+            options = self._options.copy()
+            if rtol is not None:
+                options["tolerance"] = rtol
+            if atol is not None:
+                options["absolute_tolerance"] = atol
+            options["max_iterations"] = self._limit(self._maxiter if maxiter is None else maxiter, columns)
+            on_norm, on_iterate = callback, None
+            if callback is not None and callback_type == "x":
+                on_norm, on_iterate = None, lambda iterate: callback(np.frombuffer(iterate))
+            return Step(options, sparse.shape, system, x, x0 is not None, keep_preconditioner, on_norm, on_iterate)
+
+        x, fields, history = self._native.solve(convert)
         fields["history"] = history
         report = Report(**fields)
         if not report.converged:
@@ -96,6 +123,7 @@ def solve(
     wells: Iterable[Well] = (),
     cpr_weights: ArrayLike | None = None,
     preconditioner_matrix: "MatrixLike | None" = None,
+    comm: object = None,
     **options: Unpack[Options],
 ) -> tuple[Floats, Report]:
     """Solves Ax = b, until ‖b − Ax‖ ≤ max(rtol ‖b‖, atol). For a series of systems, `Solver` is faster.
@@ -121,6 +149,9 @@ def solve(
         CPR's weight for each equation, of the shape (n,) or (cells, block size).
     preconditioner_matrix
         Builds the preconditioner from this matrix.
+    comm
+        An mpi4py communicator, whose ranks all make this call. Each owns a consecutive range of rows, in the order
+        of the ranks. Its `A` has the shape (own rows, all columns), and its vectors have its own rows.
     **options
         See `Options`.
 
@@ -137,7 +168,7 @@ def solve(
         A GPU that was asked for is missing, or failed.
     """
     options.setdefault("expected_steps", 1)
-    return Solver(rtol=rtol, atol=atol, maxiter=maxiter, **options).solve(
+    return Solver(rtol=rtol, atol=atol, maxiter=maxiter, comm=comm, **options).solve(
         A,
         b,
         x0,
