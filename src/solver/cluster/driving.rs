@@ -90,23 +90,26 @@ impl Driver {
             (rank, own.take_if(|_| rank == ranks.own()).unwrap_or_else(|| ranks.receive(rank, Waiting::Awake)))
         };
         let parcels = Vec::from_iter(self.members.iter().map(receive));
-        let tell = |notice: Notice, listens: fn(&Parcel) -> bool| {
+        // The others hear first, because the callers' own functions may wait for each other.
+        let tell = |notice: Notice, listens: fn(&Parcel) -> bool, hear: &dyn Fn() -> bool| {
             let listeners = parcels.iter().filter(|(rank, parcel)| *rank != ranks.own() && listens(parcel));
             listeners.clone().for_each(|&(rank, _)| ranks.send(rank, &notice));
-            listeners.fold(true, |goes_on, &(rank, _)| ranks.receive::<bool>(rank, Waiting::Awake) && goes_on)
+            listeners.fold(hear(), |goes_on, &(rank, _)| ranks.receive::<bool>(rank, Waiting::Awake) && goes_on)
         };
         let Arrays { values, rhs, weights, x, iterate } = self.places.arrays(memory);
         let monitor = |progress: Progress| {
-            let goes_on = given.monitor.is_none_or(|monitor| monitor(progress).is_continue());
-            let all_go_on = tell(Notice::Progress(progress), |parcel| parcel.has_monitor) && goes_on;
+            let hear = || given.monitor.is_none_or(|monitor| monitor(progress).is_continue());
+            let all_go_on = tell(Notice::Progress(progress), |parcel| parcel.has_monitor, &hear);
             if all_go_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };
         let iterate = Mutex::new(iterate);
         let viewer = |x: &[f64]| {
             iterate.lock().unwrap_or_else(PoisonError::into_inner).copy_from_slice(x);
-            // No member with rows comes before the driver.
-            given.viewer.iter().for_each(|viewer| viewer(&x[..request.rhs.len()]));
-            tell(Notice::Iterate, |parcel| parcel.has_viewer);
+            tell(Notice::Iterate, |parcel| parcel.has_viewer, &|| {
+                // No member with rows comes before the driver.
+                given.viewer.iter().for_each(|viewer| viewer(&x[..request.rhs.len()]));
+                true
+            });
         };
 
         let matrix = |at: usize| {

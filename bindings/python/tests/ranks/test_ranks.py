@@ -85,6 +85,17 @@ def test_a_guess_weights_and_a_second_matrix_have_own_rows(ready):
     assert solver.solve(A, b, x0=x, rtol=1e-6)[1].iterations == 0
 
 
+@pytest.mark.parametrize("callback_type", ["x", "pr_norm"])
+@pytest.mark.parametrize("backend", ["cpu", "gpu"])
+def test_the_callbacks_may_wait_for_each_other(ready, backend, callback_type):
+    _, A, b = ready
+    counts = []
+    options = {"comm": WORLD, "backend": backend, "callback_type": callback_type}
+    _, report = krylith.solve(A, b, callback=lambda _: counts.append(WORLD.allreduce(1)), **options)
+    assert counts == [WORLD.size] * int(report.iterations)
+    assert report.backend == backend
+
+
 def test_the_parts_of_a_well_are_one_well(system, reduction):
     A, b = system()
     rows, cells = own_rows(A), np.array([0, 7, 143])
