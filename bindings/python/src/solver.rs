@@ -85,7 +85,7 @@ impl Solver {
         let (system, options, mut x) = self.agree(py, borrow())?;
         solver.set_options(options).map_err(exception)?;
 
-        let watch = Watch::new(step.on_norm.as_ref(), step.on_iterate.as_ref(), self.ranks.is_some());
+        let watch = Watch::new(step.on_norm.as_ref(), step.on_iterate.as_ref());
         let outcome = watch.solve(py, solver, system.wells(&wells), rhs.as_slice(), x.as_mut_slice());
         // After a lost message or a panic, some ranks would not come.
         if !matches!(outcome, Err(Error::Communication(_))) {

@@ -1,8 +1,7 @@
 //! A solve without the GIL that still hears Ctrl-C and calls back. Python delivers signals to its
-//! main thread alone, so both happen on the caller's thread, wherever the solve runs.
+//! main thread alone, and the solver calls its monitor on the caller's.
 
 use std::ops::ControlFlow;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -16,34 +15,25 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 pub struct Watch<'a> {
     on_norm: Option<&'a Py<PyAny>>,
     on_iterate: Option<&'a Py<PyAny>>,
-    /// MPI may be called from the caller's thread alone.
-    uses_mpi: bool,
     last_look: Mutex<Instant>,
     raised: OnceLock<PyErr>,
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(on_norm: Option<&'a Py<PyAny>>, on_iterate: Option<&'a Py<PyAny>>, uses_mpi: bool) -> Self {
-        Self { on_norm, on_iterate, uses_mpi, last_look: Mutex::new(Instant::now()), raised: OnceLock::new() }
+    pub fn new(on_norm: Option<&'a Py<PyAny>>, on_iterate: Option<&'a Py<PyAny>>) -> Self {
+        Self { on_norm, on_iterate, last_look: Mutex::new(Instant::now()), raised: OnceLock::new() }
     }
 
     /// Not converging is no error here, and neither is being cancelled.
     pub fn solve(&self, py: Python, solver: &mut Solver, system: System, rhs: &[f64], x: &mut [f64]) -> Result<Report> {
         let outcome = py.detach(|| {
-            if !self.uses_mpi && self.on_iterate.is_none() && solver.threads_for(&system) > 1 {
-                return self.solve_elsewhere(solver, system, rhs, x);
-            }
             let monitor = |progress| {
-                self.attend(Some(progress));
-                self.verdict()
+                self.attend(progress);
+                if self.raised.get().is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             };
             let viewer = |x: &[f64]| self.show(x);
             let system = if self.on_iterate.is_some() { system.view_iterates(&viewer) } else { system };
-            if self.uses_mpi {
-                return solver.solve(system.monitor(&monitor), rhs, x);
-            }
-            // Unlike `solve`, this never leaves the thread.
-            pollster::block_on(solver.solve_async(system.monitor(&monitor), rhs, x))
+            solver.solve(system.monitor(&monitor), rhs, x)
         });
         let outcome = match outcome {
             Err(Error::NotConverged(report)) => Ok(*report),
@@ -64,47 +54,8 @@ impl<'a> Watch<'a> {
         self.raised.into_inner().map_or_else(|| py.check_signals(), Err)
     }
 
-    /// The solve does not wait for the callback, which may itself need the solver's threads.
-    fn solve_elsewhere(&self, solver: &mut Solver, system: System, rhs: &[f64], x: &mut [f64]) -> Result<Report> {
-        let (sender, receiver) = mpsc::channel();
-        let shares_pool = solver.options().threads.is_none();
-        let mut outcome = None;
-        let solve = || {
-            // Dropping it, even in a panic, ends the wait.
-            let sender = sender;
-            let monitor = |progress| {
-                if self.on_norm.is_some() {
-                    _ = sender.send(progress);
-                }
-                self.verdict()
-            };
-            outcome = Some(solver.solve(system.monitor(&monitor), rhs, x));
-        };
-        let wait = || {
-            loop {
-                match receiver.recv_timeout(BETWEEN_LOOKS) {
-                    Err(RecvTimeoutError::Disconnected) => return,
-                    received => self.attend(received.ok()),
-                }
-            }
-        };
-        if shares_pool {
-            // The solve would move to this pool anyway, so no thread is started or woken for our sake.
-            rayon::in_place_scope(|scope| {
-                scope.spawn(|_| solve());
-                wait();
-            });
-        } else {
-            std::thread::scope(|scope| {
-                scope.spawn(solve);
-                wait();
-            });
-        }
-        outcome.expect("a scope waits for its work")
-    }
-
-    fn attend(&self, progress: Option<Progress>) {
-        if let Some(progress) = progress.filter(|progress| progress.iterations.fract() == 0.0) {
+    fn attend(&self, progress: Progress) {
+        if progress.iterations.fract() == 0.0 {
             self.call_back(progress.reduction);
         }
         let mut last_look = self.last_look.lock().unwrap_or_else(PoisonError::into_inner);
@@ -140,9 +91,5 @@ impl<'a> Watch<'a> {
         {
             _ = self.raised.set(raised);
         }
-    }
-
-    fn verdict(&self) -> ControlFlow<()> {
-        if self.raised.get().is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }

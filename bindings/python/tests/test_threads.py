@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 import krylith
 
-# A small system runs on the caller's thread, and a large one on the shared threads or on its own.
+# A small system runs on the caller's thread, and a large one also on the shared threads or on its own.
 everywhere = pytest.mark.parametrize(("rows", "threads"), [(39_000, None), (60_000, None), (60_000, 1), (60_000, 2)])
 
 
