@@ -2,13 +2,11 @@
 
 #include "session.hpp"
 
-#include <opm/common/OpmLog/OpmLog.hpp>
+#include "log.hpp"
+#include "save.hpp"
 
 #include <algorithm>
 #include <charconv>
-#include <cmath>
-#include <filesystem>
-#include <stdexcept>
 
 namespace krylith {
 
@@ -17,28 +15,16 @@ namespace {
 // A run that keeps failing must not fill the disk.
 constexpr int most_saved = 10;
 
-// In Flow, CPR also costs the true-IMPES weights, which the library's own choice cannot see. So a
-// small deck starts with ILU0 and no weights, and keeps it while that is the cheaper of the two.
-constexpr std::size_t small_deck_cells = 20'000;
-constexpr double break_even_iterations = 12;
-constexpr double most_lost_iterations = 20;
-
-const std::string prefix = "Krylith: ";
-
 void check(KrylithStatus status)
 {
     if (status != KRYLITH_STATUS_OK) {
-        throw std::runtime_error(prefix + krylith_last_error());
+        stop(krylith_last_error());
     }
 }
 
 void to_flows_log(KrylithLogLevel level, const char* message, void*) noexcept
 {
-    if (level == KRYLITH_LOG_LEVEL_WARNING) {
-        Opm::OpmLog::warning(prefix + message);
-    } else {
-        Opm::OpmLog::info(prefix + message);
-    }
+    (level == KRYLITH_LOG_LEVEL_WARNING ? warn : inform)(message);
 }
 
 // The shortest digits that read back to `value`, in any locale.
@@ -48,63 +34,62 @@ std::string digits(double value)
     return {text, std::to_chars(text, text + sizeof text, value).ptr};
 }
 
-std::string shell_word(const std::filesystem::path& path)
+// From -0.5 to 0.5, with no likeness between cells that are near each other.
+double noise(std::uint64_t cell)
 {
-    std::string word = "'";
-    for (const char letter : path.string()) {
-        word += letter == '\'' ? "'\\''" : std::string(1, letter);
-    }
-    return word + "'";
+    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    const std::uint64_t spread = cell * golden_ratio;
+    return static_cast<std::int64_t>((spread ^ spread >> 32) * golden_ratio) * 0x1p-64;
 }
 
 } // namespace
 
-Session::Session(const Settings& settings, double tolerance) : settings_(settings), overrides_{settings.options}
+Session::Session(Settings settings, Partition partition)
+    : settings_(std::move(settings)), partition_(std::move(partition))
 {
-    check(krylith_set_log_callback(to_flows_log, nullptr, std::clamp(settings.verbosity, 0, 4)));
-    const std::string from_flow = "{\"tolerance\": " + digits(tolerance)
-        + ", \"max_iterations\": " + std::to_string(settings.max_iterations)
-        + ", \"threads\": " + std::to_string(settings.threads)
-        + ", \"preconditioner\": \"ilu0\", \"method\": " + (settings.use_gmres ? "\"gmres\"}" : "\"auto\"}");
+    if (partition_.ranks > 1) {
+        stop("this run has " + std::to_string(partition_.ranks) + " MPI ranks, but Krylith solves on one");
+    }
+    check(krylith_set_log_callback(to_flows_log, nullptr, std::clamp(settings_.verbosity, 0, 4)));
     KrylithSolver* solver = nullptr;
-    check(krylith_solver_create(from_flow.c_str(), &solver));
+    check(krylith_solver_create("{}", &solver));
     solver_.reset(solver);
-    set_options(settings.options);
+    set_options("{\"max_iterations\": " + std::to_string(settings_.max_iterations)
+        + ", \"threads\": " + std::to_string(settings_.threads) + ", \"method\": \"" + settings_.method + "\"}");
+    set_options(settings_.options);
+    set_options("{\"pressure_index\": " + std::to_string(settings_.pressure_index) + "}");
 }
 
-KrylithReport Session::solve(KrylithSystem system, const std::function<const double*()>& weights,
-    std::size_t pressure_index, double tolerance, double* x)
+KrylithReport Session::solve(const System& system, double tolerance, double* x)
 {
-    choose_preconditioner(system.matrix.rows);
-    // The user's options may have chosen another, which only a report tells.
-    system.cpr_weights = prefers_ilu_ && preconditioner_ == "ilu0" ? nullptr : weights();
-    set_options(
-        "{\"tolerance\": " + digits(tolerance) + ", \"pressure_index\": " + std::to_string(pressure_index) + "}");
+    if (tolerance != tolerance_) {
+        tolerance_ = tolerance;
+        set_options("{\"tolerance\": " + digits(tolerance) + "}");
+    }
+    const SystemView view(system);
+    // Newer releases accept a failed solve by its reduction, which invalid input leaves as it is here.
     KrylithReport report{};
-    KrylithStatus status = krylith_solver_solve(solver_.get(), &system, x, &report);
+    report.reduction = 1;
+    KrylithStatus status = krylith_solver_solve(solver_.get(), view.get(), x, &report);
     // The library leaves by itself only a device that it chose. Hours of simulation matter more
     // than the user's choice too.
     if (status == KRYLITH_STATUS_DEVICE_ERROR) {
-        Opm::OpmLog::warning(prefix + krylith_last_error() + "; going on on the CPU");
-        set_options(overrides_.emplace_back(R"({"backend": "cpu", "device": null, "bitstream": null})"));
-        status = krylith_solver_solve(solver_.get(), &system, x, &report);
-    }
-    preconditioner_ = report.preconditioner ? report.preconditioner : "";
-    lost_iterations_ = std::max(0.0, lost_iterations_ + report.iterations - break_even_iterations);
-    if (status == KRYLITH_STATUS_NOT_CONVERGED) {
-        lost_iterations_ = INFINITY;
+        warn(krylith_last_error() + std::string("; going on on the CPU"));
+        set_options(R"({"backend": "cpu", "device": null, "bitstream": null})");
+        status = krylith_solver_solve(solver_.get(), view.get(), x, &report);
     }
     if (report.device && device_ != report.device) {
         device_ = report.device;
-        Opm::OpmLog::info(prefix + "solving on " + device_);
+        inform("solving on " + device_);
     }
-    // Flow's systems are invalid only where a value is not finite.
+    // Flow's systems are invalid only where a value is not finite or a well is singular.
     if (status == KRYLITH_STATUS_NOT_CONVERGED || status == KRYLITH_STATUS_INVALID_INPUT) {
-        Opm::OpmLog::warning(prefix + krylith_last_error());
-        save(system, pressure_index, tolerance);
+        warn(krylith_last_error());
+        save(system);
     } else {
         check(status);
     }
+    break_ties(x, system.block_size);
     return report;
 }
 
@@ -118,33 +103,32 @@ std::string Session::statistics() const
 void Session::set_options(const std::string& json)
 {
     check(krylith_solver_set_options(solver_.get(), json.c_str()));
+    options_.push_back(json);
 }
 
-void Session::choose_preconditioner(std::size_t cells)
+// Flow leaves a face out of its Jacobian while both sides have exactly the same pressure. In a uniform
+// deck an accurate update keeps such ties, and Newton's method then advances by a cell in each iteration.
+// The change is far below the tolerance, and the same in every run and in each copy of a cell.
+void Session::break_ties(double* x, std::size_t block_size) const
 {
-    if (prefers_ilu_ && (cells > small_deck_cells || lost_iterations_ > most_lost_iterations)) {
-        prefers_ilu_ = false;
-        set_options(R"({"preconditioner": "auto"})");
-        for (const auto& options : overrides_) {
-            set_options(options);
-        }
+    for (std::size_t cell = 0; cell < partition_.global_ids.size(); ++cell) {
+        x[cell * block_size + settings_.pressure_index] *= 1 + 1e-7 * tolerance_ * noise(partition_.global_ids[cell]);
     }
 }
 
-void Session::save(const KrylithSystem& system, std::size_t pressure_index, double tolerance)
+void Session::save(const System& system)
 {
     if (settings_.failed_folder.empty() || saved_ == most_saved) {
         return;
     }
     const auto folder = std::filesystem::absolute(settings_.failed_folder) / ("failed-" + std::to_string(++saved_));
-    if (krylith_system_save(&system, folder.c_str()) != KRYLITH_STATUS_OK) {
-        Opm::OpmLog::warning(prefix + "cannot save the failed system: " + krylith_last_error());
-        return;
+    try {
+        const std::string command = save_system(system, options_, folder);
+        inform(std::string("saved the system") + (saved_ == most_saved ? ", and will save no more" : "")
+            + ". To solve it: " + command);
+    } catch (const std::exception& error) {
+        warn(std::string("cannot save the failed system: ") + error.what());
     }
-    Opm::OpmLog::info(prefix + "saved the system" + (saved_ == most_saved ? ", and will save no more" : "")
-        + ". To solve it: cd " + shell_word(folder) + " && krylith solve matrix.npz rhs.npy --wells wells.json"
-        + " --pressure-index " + std::to_string(pressure_index) + " --tolerance " + digits(tolerance)
-        + " --max-iterations " + std::to_string(settings_.max_iterations));
 }
 
 } // namespace krylith

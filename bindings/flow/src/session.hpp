@@ -2,50 +2,49 @@
 // One simulation's use of Krylith: its options, its lines in Flow's log, and what follows a failure.
 #pragma once
 
-#include <krylith.h>
+#include "partition.hpp"
 
-#include <functional>
 #include <memory>
 #include <string>
-#include <vector>
 
 namespace krylith {
 
 struct Settings {
+    double tolerance;
+    std::size_t pressure_index;
     int max_iterations;
     int threads;
-    bool use_gmres;
+    std::string method;
     int verbosity;
-    // The user's JSON, which overrides the above.
+    // The user's JSON, which overrides the iteration limit, the threads and the method.
     std::string options;
     // Where to save failed systems, or empty.
     std::string failed_folder;
 };
 
+// All ranks make one together, and solve together.
 class Session {
 public:
-    // Throws if an option is not valid.
-    Session(const Settings& settings, double tolerance);
+    Session(Settings settings, Partition partition);
 
-    // Whatever a shorter time step may cure is logged and reported as not converged. The rest throws.
-    KrylithReport solve(KrylithSystem system, const std::function<const double*()>& weights, std::size_t pressure_index,
-        double tolerance, double* x);
+    // Whatever a shorter time step may cure is logged and reported as not converged. The rest stops the run.
+    KrylithReport solve(const System& system, double tolerance, double* x);
 
+    const Settings& settings() const { return settings_; }
     std::string statistics() const;
 
 private:
     void set_options(const std::string& json);
-    void choose_preconditioner(std::size_t cells);
-    void save(const KrylithSystem& system, std::size_t pressure_index, double tolerance);
+    void break_ties(double* x, std::size_t block_size) const;
+    void save(const System& system);
 
-    std::unique_ptr<KrylithSolver, decltype(&krylith_solver_destroy)> solver_{nullptr, krylith_solver_destroy};
     Settings settings_;
-    // Options that outrank the adapter's choice of preconditioner, in order.
-    std::vector<std::string> overrides_;
-    std::string device_, preconditioner_;
-    bool prefers_ilu_ = true;
-    // Iterations beyond those at which CPR breaks even, less those saved since.
-    double lost_iterations_ = 0;
+    Partition partition_;
+    std::unique_ptr<KrylithSolver, decltype(&krylith_solver_destroy)> solver_{nullptr, krylith_solver_destroy};
+    // The JSON objects that the solver was given, in order.
+    std::vector<std::string> options_;
+    double tolerance_ = -1;
+    std::string device_;
     int saved_ = 0;
 };
 
