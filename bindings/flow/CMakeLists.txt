@@ -10,7 +10,7 @@ find_package(MPI REQUIRED)
 find_package(OpenMP REQUIRED)
 
 add_library(krylith-flow MODULE
-  src/hooks.cpp src/log.cpp src/save.cpp src/session.cpp src/system.cpp src/well_hooks.cpp)
+  src/gather.cpp src/hooks.cpp src/log.cpp src/save.cpp src/session.cpp src/system.cpp src/well_hooks.cpp)
 set_source_files_properties(src/well_hooks.cpp PROPERTIES COMPILE_OPTIONS -fno-access-control)
 set_target_properties(krylith-flow PROPERTIES INSTALL_RPATH "$ORIGIN;${FLOW_LIBRARY_DIRS}")
 if(FLOW_VERSION STREQUAL 2022.10)

@@ -16,16 +16,30 @@ namespace {
 const std::string prefix = "Krylith: ";
 constexpr int exit_status = 2;
 
+bool is_first_rank()
+{
+    static const bool is_first = [] {
+        int rank = 0;
+        MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+        return rank == 0;
+    }();
+    return is_first;
+}
+
 } // namespace
 
 void inform(const std::string& message)
 {
-    Opm::OpmLog::info(prefix + message);
+    if (is_first_rank()) {
+        Opm::OpmLog::info(prefix + message);
+    }
 }
 
 void warn(const std::string& message)
 {
-    Opm::OpmLog::warning(prefix + message);
+    if (is_first_rank()) {
+        Opm::OpmLog::warning(prefix + message);
+    }
 }
 
 void stop(const std::string& message)

@@ -6,6 +6,7 @@
 
 namespace krylith {
 
+// All ranks have the same to say, so only the first is heard.
 void inform(const std::string& message);
 void warn(const std::string& message);
 

@@ -2,8 +2,11 @@
 
 #include "session.hpp"
 
+#include "gather.hpp"
 #include "log.hpp"
 #include "save.hpp"
+
+#include <krylith_mpi.h>
 
 #include <algorithm>
 #include <charconv>
@@ -47,12 +50,10 @@ double noise(std::uint64_t cell)
 Session::Session(Settings settings, Partition partition)
     : settings_(std::move(settings)), partition_(std::move(partition))
 {
-    if (partition_.ranks > 1) {
-        stop("this run has " + std::to_string(partition_.ranks) + " MPI ranks, but Krylith solves on one");
-    }
     check(krylith_set_log_callback(to_flows_log, nullptr, std::clamp(settings_.verbosity, 0, 4)));
     KrylithSolver* solver = nullptr;
-    check(krylith_solver_create("{}", &solver));
+    check(partition_.ranks > 1 ? krylith_solver_create_mpi("{}", partition_.communicator, &solver)
+                               : krylith_solver_create("{}", &solver));
     solver_.reset(solver);
     set_options("{\"max_iterations\": " + std::to_string(settings_.max_iterations)
         + ", \"threads\": " + std::to_string(settings_.threads) + ", \"method\": \"" + settings_.method + "\"}");
@@ -66,17 +67,16 @@ KrylithReport Session::solve(const System& system, double tolerance, double* x)
         tolerance_ = tolerance;
         set_options("{\"tolerance\": " + digits(tolerance) + "}");
     }
-    const SystemView view(system);
     // Newer releases accept a failed solve by its reduction, which invalid input leaves as it is here.
     KrylithReport report{};
     report.reduction = 1;
-    KrylithStatus status = krylith_solver_solve(solver_.get(), view.get(), x, &report);
+    KrylithStatus status = attempt(system, x, report);
     // The library leaves by itself only a device that it chose. Hours of simulation matter more
     // than the user's choice too.
     if (status == KRYLITH_STATUS_DEVICE_ERROR) {
         warn(krylith_last_error() + std::string("; going on on the CPU"));
         set_options(R"({"backend": "cpu", "device": null, "bitstream": null})");
-        status = krylith_solver_solve(solver_.get(), view.get(), x, &report);
+        status = attempt(system, x, report);
     }
     if (report.device && device_ != report.device) {
         device_ = report.device;
@@ -98,6 +98,24 @@ std::string Session::statistics() const
     const char* table = nullptr;
     check(krylith_solver_statistics(solver_.get(), KRYLITH_FORMAT_TEXT, &table));
     return std::string("Krylith ") + krylith_version() + (device_.empty() ? "" : " on " + device_) + "\n" + table;
+}
+
+KrylithStatus Session::attempt(const System& system, double* x, KrylithReport& report)
+{
+    const SystemView view(system);
+    if (partition_.ranks == 1) {
+        return krylith_solver_solve(solver_.get(), view.get(), x, &report);
+    }
+    std::vector<KrylithNeighbour> neighbours;
+    for (const auto& [rank, send, receive] : partition_.neighbours) {
+        neighbours.push_back({rank, send.size(), receive.size(), send.data(), receive.data()});
+    }
+    std::vector<std::int64_t> well_ids;
+    for (const Well& well : system.wells) {
+        well_ids.push_back(well.id);
+    }
+    const KrylithDistribution local_columns{true, neighbours.data(), neighbours.size(), well_ids.data()};
+    return krylith_solver_solve_distributed(solver_.get(), view.get(), &local_columns, x, &report);
 }
 
 void Session::set_options(const std::string& json)
@@ -122,8 +140,12 @@ void Session::save(const System& system)
         return;
     }
     const auto folder = std::filesystem::absolute(settings_.failed_folder) / ("failed-" + std::to_string(++saved_));
+    const std::optional<SystemCopy> whole = gather(system, partition_);
+    if (!whole) {
+        return;
+    }
     try {
-        const std::string command = save_system(system, options_, folder);
+        const std::string command = save_system(whole->view(), options_, folder);
         inform(std::string("saved the system") + (saved_ == most_saved ? ", and will save no more" : "")
             + ". To solve it: " + command);
     } catch (const std::exception& error) {

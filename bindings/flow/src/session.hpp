@@ -34,6 +34,7 @@ public:
     std::string statistics() const;
 
 private:
+    KrylithStatus attempt(const System& system, double* x, KrylithReport& report);
     void set_options(const std::string& json);
     void break_ties(double* x, std::size_t block_size) const;
     void save(const System& system);

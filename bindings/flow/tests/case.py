@@ -8,11 +8,12 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from simulation import ILU0, Run, krylith, on_ranks, simulate
+from simulation import ILU0, Run, flow_version, krylith, on_ranks, simulate
 
 import generate
 
 TIGHT = "--linear-solver-reduction=1e-9"
+TIMED_OUT = 124
 
 
 class GeneratedCase(unittest.TestCase):
@@ -25,14 +26,19 @@ class GeneratedCase(unittest.TestCase):
         self.deck = self.folder / "CASE.DATA"
         self.deck.write_text(generate.deck(7, 7, 3, steps=2, segments=True))
 
+    def launch(self, command: tuple[str, ...]) -> list[str]:
+        """Ranks that wait for each other must not hang the tests."""
+        return ["timeout", "120", *on_ranks(self.ranks, command)]
+
     def simulate(self, *command: str) -> Run:
-        return simulate(on_ranks(self.ranks, command), self.deck)
+        return simulate(self.launch(command), self.deck)
 
     def refusal(self, *command: str) -> str:
-        arguments = [*on_ranks(self.ranks, command), str(self.deck), f"--output-dir={self.folder}"]
-        done = subprocess.run(arguments, capture_output=True, text=True, check=False, timeout=120)
-        self.assertNotEqual(done.returncode, 0)
-        self.assertNotIn("Newton its", done.stdout)
+        """The output of a run that ends before its first time step is done."""
+        arguments = [*self.launch(command), str(self.deck), f"--output-dir={self.folder}", "--threads-per-process=1"]
+        done = subprocess.run(arguments, capture_output=True, text=True, check=False)
+        self.assertNotIn(done.returncode, (0, TIMED_OUT))
+        self.assertNotIn("Starting time step 1,", done.stdout)
         return done.stdout + done.stderr
 
     def retracing_run(self, *options: str) -> Run:
@@ -52,6 +58,9 @@ class GeneratedCase(unittest.TestCase):
 
     def first_failure(self, *command: str) -> tuple[float, str]:
         """The reduction that the log gives for the first failed solve, and the command that it offers."""
-        log = self.simulate(*command, f"--krylith-save-failed={self.folder}").log
+        hopeless = [TIGHT, "--linear-solver-max-iter=2", "--solver-max-restarts=1"]
+        if flow_version() >= "flow 2024.10":
+            hopeless.append("--relaxed-linear-solver-reduction=1e-9")
+        log = self.refusal(*command, *hopeless, f"--krylith-save-failed={self.folder}")
         self.assertRegex(log, r"Krylith: not converged: iteration-limit[\s\S]*Timestep chopped")
         return float(re.findall(r"at a reduction of (\S+)", log)[0]), re.findall(r"To solve it: (.*)", log)[0]

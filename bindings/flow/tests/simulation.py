@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Runs Flow, and reads its results."""
 
+import functools
 import json
 import os
 import re
@@ -13,6 +14,11 @@ from pathlib import Path
 
 CPRW = ["flow", "--linear-solver=cprw"]
 ILU0 = ["flow", "--linear-solver=ilu0"]
+
+
+@functools.cache
+def flow_version() -> str:
+    return subprocess.check_output(["flow", "--version"], text=True).strip()
 
 
 def krylith(**options: object) -> list[str]:

@@ -4,10 +4,9 @@
 import json
 import re
 import shlex
-import subprocess
 
 from case import GeneratedCase
-from simulation import CPRW, krylith
+from simulation import CPRW, flow_version, krylith
 
 import generate
 
@@ -51,9 +50,9 @@ class OneRank(GeneratedCase):
 
     def test_a_failed_solve_cuts_the_step_and_is_reproduced(self) -> None:
         weak = krylith(preconditioner="ilu0", ordering="none", precision="double", device=None)
-        for solver, limit in [(weak, 5), (krylith(), 2)]:
+        for solver in (weak, krylith()):
             with self.subTest(solver):
-                logged, command = self.first_failure(*solver, f"--linear-solver-max-iter={limit}")
+                logged, command = self.first_failure(*solver)
                 self.assertIn("--cpr-weights cpr-weights.npy", command)
                 for again in (command, f"sh {shlex.quote(str(self.folder))}/failed-1/solve.sh"):
                     self.assertAlmostEqual(self.failed_solve(again) / logged, 1, places=3)
@@ -72,9 +71,8 @@ class OneRank(GeneratedCase):
         self.assertIn("krylith is not a valid setting", self.refusal("krylith-flow", unhooked))
 
     def test_another_version_of_flow_is_refused(self) -> None:
-        ours = subprocess.check_output(["flow", "--version"], text=True).strip()
         output = self.refusal("krylith-flow", self.script("echo flow 2024.04"))
-        self.assertRegex(output, f"is for {ours}, but .* is 'flow 2024.04'")
+        self.assertRegex(output, f"is for {flow_version()}, but .* is 'flow 2024.04'")
 
     def test_bad_options_are_refused(self) -> None:
         for option, words in [
