@@ -4,6 +4,7 @@
 //! that is, and it says farewell too. So the code in between needs no agreement of its own.
 
 use std::any::Any;
+use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::pin;
 use std::sync::atomic::AtomicBool;
@@ -64,6 +65,7 @@ impl Ranks {
     fn error_behind(&self, payload: Box<dyn Any + Send>) -> Error {
         let own = self.name().unwrap_or(0);
         match payload.downcast_ref() {
+            Some(Broken(cause)) if cause.kind() == ErrorKind::OutOfMemory => Error::OutOfMemory { rank: None },
             Some(Broken(cause)) => Error::Communication(format!("rank {own}: {cause}")),
             None if payload.is::<OutOfMemory>() => Error::OutOfMemory { rank: None },
             None => {
@@ -85,9 +87,10 @@ impl Ranks {
             Ok(Some(fault)) => fault.into(),
             // The fault lies with a rank outside this set.
             Ok(None) => resume_unwind(Box::new(Interrupted)),
-            Err(payload) => payload
-                .downcast()
-                .map_or_else(|panic| resume_unwind(panic), |broken: Box<Broken>| Error::Communication(broken.0)),
+            Err(payload) => payload.downcast().map_or_else(
+                |panic| resume_unwind(panic),
+                |broken: Box<Broken>| Error::Communication(broken.0.to_string()),
+            ),
         }
     }
 }

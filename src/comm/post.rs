@@ -1,6 +1,7 @@
 //! Sorts the messages that arrive, and ends a wait when another rank has given up.
 
 use std::collections::VecDeque;
+use std::io;
 use std::panic::resume_unwind;
 use std::time::Duration;
 
@@ -15,10 +16,14 @@ const NAP: Duration = Duration::from_micros(50);
 /// Unwinds from a wait, when another rank has given up.
 pub(super) struct Interrupted;
 /// Unwinds when a message cannot be carried or read.
-pub(super) struct Broken(pub String);
+pub(super) struct Broken(pub io::Error);
 
 pub(super) fn broken(cause: impl ToString) -> ! {
-    resume_unwind(Box::new(Broken(cause.to_string())))
+    lost(io::Error::other(cause.to_string()))
+}
+
+fn lost(cause: io::Error) -> ! {
+    resume_unwind(Box::new(Broken(cause)))
 }
 
 #[derive(Clone, Copy)]
@@ -56,7 +61,7 @@ impl Post {
 
     pub fn send(&mut self, channel: Channel, to: usize, mut body: Vec<u8>, is_farewell: bool) {
         body.extend(channel.epoch.to_le_bytes().into_iter().chain([channel.set, is_farewell.into()]));
-        self.communicator.send(to, body).unwrap_or_else(|cause| broken(cause));
+        self.communicator.send(to, body).unwrap_or_else(|cause| lost(cause));
     }
 
     pub fn receive(&mut self, channel: Channel, from: usize, waiting: Waiting) -> Vec<u8> {
@@ -86,7 +91,7 @@ impl Post {
     }
 
     pub fn flush(&mut self) {
-        self.communicator.flush().unwrap_or_else(|cause| broken(cause));
+        self.communicator.flush().unwrap_or_else(|cause| lost(cause));
     }
 
     fn take(&mut self, channel: Channel, from: usize) -> Option<Message> {
@@ -98,7 +103,7 @@ impl Post {
         let mut looks = 0;
         let (from, mut body) = loop {
             looks += 1;
-            match (self.communicator.try_receive().unwrap_or_else(|cause| broken(cause)), waiting) {
+            match (self.communicator.try_receive().unwrap_or_else(|cause| lost(cause)), waiting) {
                 (Some(arrival), _) => break arrival,
                 (None, Waiting::Awake) if looks % SPINS == 0 => std::thread::yield_now(),
                 // MPI may take one look to notice a message, and another to hand it over.
