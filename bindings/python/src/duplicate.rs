@@ -1,6 +1,6 @@
 //! A solver's own duplicate of an mpi4py communicator.
 
-use std::thread::{self, ThreadId};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::exceptions::{PyRuntimeError, PyTypeError};
 use pyo3::intern;
@@ -10,7 +10,6 @@ pub struct Duplicate {
     /// `mpi4py.MPI`.
     pub mpi: Py<PyAny>,
     pub comm: Py<PyAny>,
-    home: ThreadId,
 }
 
 impl Duplicate {
@@ -22,23 +21,23 @@ impl Duplicate {
         if !comm.is_instance(&mpi.getattr("Comm")?)? || !comm.is_truthy()? || comm.getattr("is_inter")?.is_truthy()? {
             return Err(not_one());
         }
-        Ok(Self { mpi: mpi.unbind(), comm: comm.call_method0("Dup")?.unbind(), home: thread::current().id() })
+        let retired = std::mem::take(&mut *retired());
+        retired.iter().try_for_each(|old| old.call_method0(comm.py(), "Free").map(drop))?;
+        Ok(Self { mpi: mpi.unbind(), comm: comm.call_method0("Dup")?.unbind() })
     }
 }
 
 impl Drop for Duplicate {
     fn drop(&mut self) {
-        // The garbage collector runs on any thread, and MPI may not allow that one.
-        if self.home != thread::current().id() {
-            return;
-        }
-        Python::try_attach(|py| {
-            // An exception may be on its way, and no call may meet it.
-            let pending = PyErr::take(py);
-            _ = check_running(self.mpi.bind(py)).and_then(|()| self.comm.call_method0(py, "Free"));
-            pending.into_iter().for_each(|error| error.restore(py));
-        });
+        Python::try_attach(|py| retired().push(self.comm.clone_ref(py)));
     }
+}
+
+/// Those that the next solver frees. The garbage collector must not: it runs on any thread, after MPI has ended, and
+/// while mpi4py holds a lock that freeing needs.
+fn retired() -> MutexGuard<'static, Vec<Py<PyAny>>> {
+    static RETIRED: Mutex<Vec<Py<PyAny>>> = Mutex::new(Vec::new());
+    RETIRED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// MPI would end the process at any other call.

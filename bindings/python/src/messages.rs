@@ -74,9 +74,14 @@ impl Communicator for Messages {
             }
             let from = status.call_method0(py, intern!(py, "Get_source"))?.extract(py)?;
             let length = status.call_method0(py, intern!(py, "Get_count"))?.extract(py)?;
+            // Both are allocated first, so that a lack of memory leaves the message where it is.
+            let mut message = Vec::new();
+            message.try_reserve_exact(length).map_err(|_| PyMemoryError::new_err(()))?;
             let bytes = PyByteArray::new_with(py, length, |_| Ok(()))?;
             comm.call_method1(intern!(py, "Recv"), (&bytes, from, tag))?;
-            Ok(Some((from, bytes.to_vec())))
+            // SAFETY: nothing else refers to these bytes, and no Python code runs meanwhile.
+            message.extend_from_slice(unsafe { bytes.as_bytes() });
+            Ok(Some((from, message)))
         })
     }
 

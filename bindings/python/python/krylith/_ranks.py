@@ -9,7 +9,9 @@ def shared_exception(
     rank: int, classes: list[tuple[str, str]], text: str, own: BaseException | None, is_here: bool
 ) -> BaseException:
     """`classes` are the module and name of its class and of each base. `own` is what this rank has raised, if any."""
-    if is_here and own is not None and type(own).__module__ != "builtins":
+    # NumPy has a MemoryError of its own.
+    is_built_in = type(own).__module__ == "builtins" or isinstance(own, MemoryError)
+    if is_here and own is not None and not is_built_in:
         # A program's own exception may carry more than a text.
         own.add_note(f"raised on rank {rank}")
         return own

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -128,7 +129,7 @@ def test_not_converging_is_the_same_everywhere(ready):
     [
         (lambda A, b: {"b": b * 1j}, TypeError, "b holds complex128"),
         (lambda A, b: {"b": b[1:]}, ValueError, "b has the shape"),
-        (lambda A, b: {"b": Raising(MemoryError())}, MemoryError, "MemoryError"),
+        (lambda A, b: {"b": np.broadcast_to(1.0, 2**50)}, MemoryError, "Unable to allocate"),
         (lambda A, b: {"b": Raising(KeyboardInterrupt())}, KeyboardInterrupt, "KeyboardInterrupt"),
         (lambda A, b: {"A": sp.hstack([A, A]), "block_size": 3}, ValueError, "864 columns, but the ranks have 432"),
         (lambda A, b: {"block_size": 7}, ValueError, "block size"),
@@ -205,9 +206,36 @@ def test_what_is_no_communicator_is_refused():
         krylith.preconditioner(np.eye(2), comm=WORLD)
 
 
-def test_dropping_a_solver_keeps_the_exception_that_is_on_its_way():
-    with pytest.raises(ZeroDivisionError):
-        _ = krylith.Solver(comm=WORLD), 1 / 0
+def test_a_solvers_duplicate_is_freed_by_the_next_and_never_by_the_garbage_collector():
+    comm, freed = WORLD.Dup(), []
+    key = MPI.Comm.Create_keyval(copy_fn=True, delete_fn=lambda *_: freed.append(True))
+    comm.Set_attr(key, "copied to each duplicate")
+    krylith.Solver(comm=comm)
+    assert freed == []
+    krylith.Solver(comm=WORLD)
+    assert freed == [True]
+    comm.Free()
+
+
+@pytest.mark.parametrize("method", ["Isend", "Iprobe"])
+def test_a_message_that_finds_no_memory_is_a_memory_error_on_all(ready, method):
+    _, A, b = ready
+    errors, once = [], iter([MemoryError()] if IS_LAST else [])
+
+    class Short(MPI.Intracomm):
+        def Dup(self):
+            return Short(super().Dup())
+
+        def __getattribute__(self, name):
+            if name == method and errors:
+                raise errors.pop()
+            return super().__getattribute__(name)
+
+    solver = krylith.Solver(comm=Short(WORLD))
+    # One rank sends no messages, and so has none that could fail.
+    with pytest.raises(MemoryError, match=f"^rank {LAST}: ") if LAST else nullcontext():
+        solver.solve(A, b, callback=lambda _: errors.extend(once))
+    assert solver.solve(A, b)[1].converged
 
 
 def test_mpi_is_called_from_this_thread_alone(system, reduction):
@@ -226,4 +254,4 @@ def test_mpi_is_called_from_this_thread_alone(system, reduction):
     x, _ = krylith.solve(part(A, rows), b[rows], comm=Watched(WORLD), threads=2, backend="cpu")
     assert reduction(A, b, whole(x)) <= 1e-5
     assert {thread for thread, _ in callers} == {threading.get_ident()}
-    assert {name for _, name in callers} >= ({"Free", "Isend", "Iprobe"} if LAST else {"Free"})
+    assert {name for _, name in callers} >= ({"Allreduce", "Isend", "Iprobe"} if LAST else {"Allreduce"})
