@@ -48,7 +48,8 @@ fn main() -> anyhow::Result<()> {
             // The first step plans.
             [1e-6, 1e-2, 1e-6].map(|tolerance| {
                 solver.set_options(Options { tolerance, ..options.clone() }).unwrap();
-                let report = solver.solve(System::new(part.matrix(false)), &b, &mut b.clone()).unwrap();
+                let report = solver.solve(System::new(part.matrix(false)), &b, &mut b.clone());
+                let report = report.unwrap_or_else(|error| panic!("{error}"));
                 (report.iterations, traffic.each_ref().map(|count| count.swap(0, Relaxed) as f64))
             })
         });

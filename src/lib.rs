@@ -39,6 +39,8 @@ extern crate test_attribute;
 mod harness;
 #[cfg(test)]
 use harness::main;
+#[cfg(test)]
+extern crate self as krylith;
 
 mod algorithm;
 mod backend;

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use crate::comm::Halo;
+use crate::host::headroom;
 use crate::logging::PHASE;
 use crate::matrix::Sparse;
 use crate::model::DeviceResult;
@@ -57,6 +58,9 @@ struct Folded {
 
 impl Multigrid {
     pub fn new(device: &mut dyn Device, coarsenings: Vec<Coarsening>) -> DeviceResult<Self> {
+        let _headroom = headroom(
+            32 * coarsenings[0].coarse.rows.len() + 32 * FOLDED_ROWS.min(coarsenings[0].coarse.rows.owned).pow(2),
+        );
         let Traits { is_latency_bound, longest_vector, .. } = device.traits();
         let is_whole_within = |coarsening: &Coarsening, most: usize| {
             let rows = &coarsening.coarse.rows;
@@ -80,7 +84,7 @@ impl Multigrid {
         let mut fine = finest;
         for &Level { galerkin, ref values_halo, stencil, values, .. } in &self.levels {
             program.push(Op::Map { map: galerkin, weights: None, columns: 1, x: fine, y: values });
-            program.exchange(values_halo, AddToOwners, values);
+            program.exchange(values_halo, AddToOwners(1), values);
             program.push(Op::Prepare { stencil, values });
             fine = values;
         }
@@ -105,7 +109,7 @@ impl Multigrid {
         let (work, mut weights, mut fine) = (&self.work[..=coarsest], Some(weights), r);
         for (level, &Work { b, .. }) in self.levels.iter().zip(work) {
             program.push(Op::Map { map: level.restriction, weights: weights.take(), columns: 1, x: fine, y: b });
-            program.exchange(&level.transfers_halo, AddToOwners, b);
+            program.exchange(&level.transfers_halo, AddToOwners(1), b);
             fine = b;
         }
         self.correct(program, 0, work, 1, its_inverse);

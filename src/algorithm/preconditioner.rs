@@ -1,18 +1,15 @@
 //! A recipe's preconditioner: nothing, a member of the ILU family, or CPR with one as its smoother.
 
 use super::cpr::PressureStage;
-use super::ilu::Ilu;
+use super::ilu::{Ilu, IluPlan};
 use crate::matrix::Step;
 use crate::model::{DeviceResult, InputError, Preconditioner, PressureUse, Recipe};
-use crate::plan::{FactorPlan, Hierarchy, TileShape};
+use crate::plan::{Hierarchy, TileShape};
 use crate::program::{Matrix, Op, Program, Vector, Wells, Workspace};
 
 /// Planning reads one step's values, and its results are kept while later steps change them.
-pub(crate) fn plan_smoother(recipe: &Recipe, step: &Step, shape: TileShape) -> Result<Option<FactorPlan>, InputError> {
-    let smoothed = step.preconditioner_matrix.unwrap_or(step.matrix);
-    (recipe.preconditioner != Preconditioner::None)
-        .then(|| Ilu::plan(recipe, smoothed, shape, step.workers))
-        .transpose()
+pub(crate) fn plan_smoother(recipe: &Recipe, step: &Step, shape: TileShape) -> Result<Option<IluPlan>, InputError> {
+    (recipe.preconditioner != Preconditioner::None).then(|| Ilu::plan(recipe, step, shape)).transpose()
 }
 
 /// A matrix that does not coarsen is left to the smoother.
@@ -36,7 +33,7 @@ pub(crate) struct Preconditioning {
     /// The smoother may be built from another matrix. The pressure stage never is: its task is the
     /// long-range coupling that such a matrix leaves out.
     smoothed: Matrix,
-    smoother: Option<Ilu>,
+    pub smoother: Option<Ilu>,
     /// See `matrix/wells/smoothing.rs`.
     pub strong_wells: Wells,
     pub pressure_stage: Option<PressureStage>,
@@ -46,7 +43,7 @@ impl Preconditioning {
     pub fn new(
         workspace: &mut Workspace,
         recipe: &Recipe,
-        plan: Option<FactorPlan>,
+        plan: Option<IluPlan>,
         a: Matrix,
         smoothed: Matrix,
     ) -> DeviceResult<Self> {

@@ -9,7 +9,7 @@ use super::iterate::{self, Iterate};
 use super::programs::{Job, Mode, Operands, Programs, typical_jobs};
 use super::remainders::Remainders;
 use crate::algorithm::{Convergence, Limits, Parts, Preconditioning, RowWeights, Stop, plan_multigrid, plan_smoother};
-use crate::host::{Task, Workers};
+use crate::host::{Task, Workers, headroom};
 use crate::matrix::Step;
 use crate::matrix::norm::{largest, norm};
 use crate::matrix::rounding::unit_scale;
@@ -59,7 +59,7 @@ impl Iterative {
             ))
         };
         let with_smoother = || {
-            let (allocated, plan) = step.workers.join(allocate, || plan_smoother(&recipe, step, tiles));
+            let (allocated, plan) = step.join(allocate, || plan_smoother(&recipe, step, tiles));
             let (other, operands, mut workspace) = allocated?;
             let smoother =
                 Preconditioning::new(&mut workspace, &recipe, plan?, operands.a, other.unwrap_or(operands.a))?;
@@ -151,6 +151,7 @@ impl Iterative {
     async fn preview(&mut self, scale: f64, from_zero: bool, workers: &Workers) -> DeviceResult<Vec<f64>> {
         self.programs.run(Job::FormIterate).await?;
         let Programs { workspace, operands, .. } = &mut self.programs;
+        let _headroom = headroom(8 * workspace.unknowns);
         let mut x = Vec::new();
         match &operands.iterate {
             Iterate::Host(iterate) => x.clone_from(iterate),
@@ -298,6 +299,9 @@ impl Backend for Iterative {
                 self.write(Input::Matrix { to, values, wells: &LumpedWells::default(), scale: loaded.scale }).await?;
             }
             let Programs { workspace: Workspace { device, .. }, preconditioner, .. } = &mut self.programs;
+            if let Some(smoother) = &mut preconditioner.smoother {
+                smoother.load_overlap(&mut **device, step, loaded.scale).await?;
+            }
             let stage = preconditioner.pressure_stage.as_ref().filter(|_| pressure_use != PressureUse::Skipped);
             if let (Some(stage), Some(values)) = (stage, step.weights) {
                 let unknowns = step.partition.cells.all * step.partition.block_size;

@@ -152,6 +152,13 @@ impl<'a> Refinement<'a> {
         Ok(Attempted { status, was_too_slow, iterations, digits_gained })
     }
 
+    /// After a failure, which has interrupted each rank at another point, they all start from zero again.
+    pub fn start_afresh(&mut self) {
+        self.verifier.start_afresh();
+        (self.x_is_best, self.x_is_blown_up, self.first_reduction) = (false, false, None);
+        self.iterations = self.step.ranks().max(self.iterations);
+    }
+
     fn pacing(&self, pace: Option<Pace>, start: Reductions) -> Option<Pacing> {
         let first = self.verifier.criterion.measure(start);
         let digits_needed = (first / self.verifier.criterion.tolerance).log10().min(16.0);

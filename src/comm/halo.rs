@@ -52,9 +52,9 @@ impl Halo {
     }
 
     /// Adds each ghost's value to its owner's, by rising ranks.
-    pub fn add_to_owners<T: Pod + AddAssign>(&self, values: &mut [T]) {
-        self.send(&self.ghosts, values, 1);
-        self.receive(&self.borders, values, 1, T::add_assign);
+    pub fn add_to_owners<T: Pod + AddAssign>(&self, values: &mut [T], width: usize) {
+        self.send(&self.ghosts, values, width);
+        self.receive(&self.borders, values, width, T::add_assign);
     }
 
     /// Like [`fill`](Self::fill), but neighbours take turns to `decide` their values, knowing those of the turns before.
@@ -100,6 +100,7 @@ impl Halo {
                 pairs.for_each(|(value, bytes)| take(value, pod_read_unaligned(bytes)));
             }
         }
+        self.ranks.flush();
     }
 
     fn carry<T: Pod>(&self, from: &Lists, to: &Lists, list: impl Fn(usize, &mut Vec<T>)) -> Vec<(usize, Vec<T>)> {
@@ -122,6 +123,7 @@ impl Halo {
                 arrivals.push((row as usize, pod_collect_to_vec(own)));
             }
         }
+        self.ranks.flush();
         arrivals.sort_by_key(|&(row, _)| row);
         arrivals
     }

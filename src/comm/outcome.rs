@@ -87,10 +87,8 @@ impl Ranks {
             Ok(Some(fault)) => fault.into(),
             // The fault lies with a rank outside this set.
             Ok(None) => resume_unwind(Box::new(Interrupted)),
-            Err(payload) => payload.downcast().map_or_else(
-                |panic| resume_unwind(panic),
-                |broken: Box<Broken>| Error::Communication(broken.0.to_string()),
-            ),
+            Err(payload) if payload.is::<Broken>() || payload.is::<OutOfMemory>() => self.error_behind(payload),
+            Err(payload) => resume_unwind(payload),
         }
     }
 }

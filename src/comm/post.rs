@@ -27,10 +27,12 @@ fn lost(cause: io::Error) -> ! {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Waiting {
+pub(crate) enum Waiting<'a> {
     Awake,
     /// The core is left to others.
     Asleep,
+    /// Likewise, until the sender rings.
+    For(&'a dyn Fn()),
 }
 
 /// Sets of ranks do not see each other's messages. Within a set, the epoch counts its meetings.
@@ -66,7 +68,7 @@ impl Post {
 
     pub fn receive(&mut self, channel: Channel, from: usize, waiting: Waiting) -> Vec<u8> {
         loop {
-            if self.given_up.contains(&channel) {
+            if self.given_up.contains(&channel) || self.is_abandoned(channel) {
                 resume_unwind(Box::new(Interrupted));
             }
             match self.take(channel, from) {
@@ -82,16 +84,23 @@ impl Post {
             match self.take(channel, from) {
                 Some(Message { body, is_farewell: true }) => return body,
                 Some(_) => {}
+                None if self.is_abandoned(channel) => resume_unwind(Box::new(Interrupted)),
                 None => self.wait(Waiting::Asleep),
             }
         };
         let all = senders.map(farewell).collect();
-        self.given_up.retain(|&other| other != channel);
+        self.given_up.retain(|&other| other != channel && other.set <= channel.set);
+        self.inboxes.retain(|&(set, _), _| set <= channel.set);
         all
     }
 
     pub fn flush(&mut self) {
         self.communicator.flush().unwrap_or_else(|cause| lost(cause));
+    }
+
+    /// A subset is of no more use once the whole has been given up, since some of its ranks may never come.
+    fn is_abandoned(&self, channel: Channel) -> bool {
+        self.given_up.iter().any(|other| other.set < channel.set)
     }
 
     fn take(&mut self, channel: Channel, from: usize) -> Option<Message> {
@@ -108,6 +117,7 @@ impl Post {
                 (None, Waiting::Awake) if looks % SPINS == 0 => std::thread::yield_now(),
                 // MPI may take one look to notice a message, and another to hand it over.
                 (None, Waiting::Asleep) if looks % 2 == 0 => std::thread::sleep(NAP),
+                (None, Waiting::For(bell)) if looks % 2 == 0 => bell(),
                 (None, _) => {}
             }
         };

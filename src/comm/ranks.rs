@@ -67,6 +67,20 @@ impl Ranks {
         decoded(&self.receive_bytes(from, waiting))
     }
 
+    /// This rank is among the `senders`, and has its `own` letter at hand.
+    pub fn receive_from_each<T: Letter>(&self, senders: &[usize], own: T) -> Vec<T> {
+        let mut own = Some(own);
+        let letter =
+            |&rank: &usize| own.take_if(|_| rank == self.own()).unwrap_or_else(|| self.receive(rank, Waiting::Awake));
+        senders.iter().map(letter).collect()
+    }
+
+    /// Call it before any long work. MPI moves a large message only while its sender attends, so the receiver would
+    /// otherwise wait for that work to end.
+    pub fn flush(&self) {
+        self.0.iter().for_each(|set| set.post().0.flush());
+    }
+
     pub(super) fn send_bytes(&self, to: usize, bytes: Vec<u8>) {
         let (mut post, channel) = self.set().post();
         post.send(channel, self.set().members[to], bytes, false);
@@ -98,6 +112,7 @@ impl Ranks {
         if is_paired {
             self.send(own + 1, &value);
         }
+        self.flush();
         value
     }
 
@@ -140,7 +155,9 @@ impl Ranks {
         }
         letters.iter().for_each(|(to, letter)| self.send(*to, letter));
         notices.sort_unstable();
-        notices.into_iter().map(|[from, _]| (from, self.receive(from, Waiting::Awake))).collect()
+        let arrivals = notices.into_iter().map(|[from, _]| (from, self.receive(from, Waiting::Awake))).collect();
+        self.flush();
+        arrivals
     }
 
     /// Returns once all have come, none having given up.
@@ -159,6 +176,7 @@ impl Ranks {
         words.insert(set.own, word);
         drop(post);
         set.end_epoch();
+        self.flush();
         words
     }
 
@@ -175,7 +193,6 @@ impl Set {
 
     fn end_epoch(&self) {
         self.epoch.fetch_add(1, Relaxed);
-        self.post().0.flush();
     }
 }
 

@@ -51,7 +51,7 @@ impl Factors {
             });
             workers.map(jobs, |(tile, out, upper): (_, &mut [Block], &mut [Block])| {
                 vectorised!(isa => {
-                    gather_tile(tile, blocks(a), out);
+                    gather_tile(tile, [blocks(a), &[]], out);
                     out.iter_mut().for_each(|block| *block = transpose(block));
                     eliminate_tile::<f64, BLOCK, _>(isa, tile, Pivots::Own { earlier }, out, |slot, block| upper[slot] = *block);
                 })

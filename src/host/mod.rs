@@ -1,5 +1,7 @@
 //! The host's threads and memory.
 
+#[cfg(not(target_family = "wasm"))]
+mod bell;
 mod cores;
 mod crew;
 mod groups;
@@ -14,9 +16,12 @@ pub(crate) use cores::Cores;
 pub(crate) use groups::Groups;
 #[cfg(feature = "io")]
 pub(crate) use memory::on_huge_pages;
-pub(crate) use memory::{OutOfMemory, zeros};
+pub(crate) use memory::{OutOfMemory, headroom, zeros};
 pub(crate) use process::Process;
-#[cfg(not(target_family = "wasm"))]
-pub(crate) use shared::SharedNumbers;
 pub(crate) use task::{MaybeSend, Stamp, Task, yield_now};
 pub(crate) use workers::{VECTOR_JOB, Workers, pieces, take_front};
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use {
+    bell::Bell,
+    shared::{Key, SharedNumbers},
+};

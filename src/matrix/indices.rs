@@ -49,13 +49,12 @@ macro_rules! index_types {
                 match self { $(Self::$variant(all) => all.iter().map(|&index| of(index as i128)).collect()),* }
             }
 
-            /// Whether the entries from `start` on are what `given` makes of `known`.
-            #[inline(always)]
-            pub(crate) fn continues_with(&self, start: usize, known: &[u32], given: impl Fn(u32) -> u64) -> bool {
+            /// Whether the entries from `start` on are `known`.
+            pub(crate) fn continues_with(&self, start: usize, known: &[impl Copy + Into<u64>]) -> bool {
                 match self {
                     // Without an early exit this loop is vectorised.
                     $(Self::$variant(all) => {
-                        all[start..].iter().zip(known).fold(true, |same, (&a, &b)| same & (a == given(b) as $type))
+                        all[start..].iter().zip(known).fold(true, |same, (&a, &b)| same & (a == b.into() as $type))
                     }),*
                 }
             }

@@ -20,6 +20,7 @@ pub(crate) mod weights;
 pub(crate) mod wells;
 
 pub use indices::{Index, Indices};
+pub(crate) use naming::Naming;
 pub use neighbour::Neighbour;
 pub(crate) use neighbour::Neighbours;
 pub use owned::OwnedMatrix;

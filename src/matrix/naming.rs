@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::indices::Indices;
 use super::view::Matrix;
+use crate::host::headroom;
 
 /// All counts are of cells. On one process, a column's name is its number.
 #[derive(Clone)]
@@ -27,9 +28,10 @@ impl Naming {
         let mut naming = Self { first: first as u64, end: all as u64, ..Self::local(matrix.cells(), 0) };
         let (ratio, mut foreign) = (matrix.entries_in_a_cell() as i128, FxHashSet::default());
         let (own, named) = (first as i128 * ratio..(first + matrix.cells()) as i128 * ratio, 0..all as i128 * ratio);
-        matrix.columns.mapped(|column| {
-            foreign.extend((!own.contains(&column) && named.contains(&column)).then(|| (column / ratio) as u64))
-        });
+        let (is_foreign, mut count) = (|column: i128| !own.contains(&column) && named.contains(&column), 0);
+        matrix.columns.mapped(|column| count += usize::from(is_foreign(column)));
+        let _headroom = headroom(40 * count.min(all));
+        matrix.columns.mapped(|column| foreign.extend(is_foreign(column).then(|| (column / ratio) as u64)));
         naming.foreign.insert(Vec::from_iter(foreign)).sort_unstable();
         naming
     }
@@ -79,11 +81,7 @@ impl Naming {
         }
     }
 
-    /// Whether `columns` from `start` on are the names of `numbers`.
-    pub(super) fn are_names(&self, columns: Indices, start: usize, numbers: &[u32], ratio: usize) -> bool {
-        match self.foreign {
-            None => columns.continues_with(start, numbers, u64::from),
-            Some(_) => columns.continues_with(start, numbers, |number| self.name(number, ratio)),
-        }
+    pub(super) fn is_global(&self) -> bool {
+        self.foreign.is_some()
     }
 }

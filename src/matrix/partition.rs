@@ -1,12 +1,13 @@
 //! This rank's part of the cells.
 //!
-//! A vector holds the own cells and then the ghosts. No kernel writes a ghost's row, so the ghosts of a residual
+//! A vector holds the own cells and then the ghosts. No product writes a ghost's row, so the ghosts of a residual
 //! stay zero and inner products need not leave them out.
 
 use super::naming::Naming;
 use super::neighbour::Neighbours;
 use super::view::Matrix;
 use crate::comm::{Halo, Id, Numbering, Ranks};
+use crate::host::headroom;
 use crate::model::InputError;
 
 pub(crate) struct Partition {
@@ -42,6 +43,7 @@ impl Partition {
                 (Naming::local(cells.owned, ghosts.len()), ghosts)
             }
         };
+        let _headroom = headroom(128 * ghosts.len());
         ghosts.into_iter().for_each(|id| _ = cells.number(id));
         Ok((Self::of(cells, matrix.block_size, first_cell, false), naming))
     }

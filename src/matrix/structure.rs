@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::naming::Naming;
 use super::pattern::Pattern;
 use super::view::{Matrix, Source};
-use crate::host::{Workers, pieces, take_front};
+use crate::host::{Workers, headroom, pieces, take_front, zeros};
 use crate::model::InputError;
 
 /// Positions of values are 32 bits wide on every device.
@@ -17,6 +17,8 @@ const MAX_ROWS: usize = i32::MAX as usize;
 pub(crate) struct Structure {
     pub pattern: Arc<Pattern>,
     pub naming: Naming,
+    /// The caller's columns, if they are global.
+    names: Option<Vec<u64>>,
     /// Present unless the caller's arrays are the pattern itself.
     gather: Option<Gather>,
 }
@@ -33,9 +35,12 @@ impl Structure {
     pub fn analyse(matrix: &Matrix, naming: Naming, workers: &Workers) -> Result<Self, InputError> {
         InputError::check_limit("the number of rows", matrix.rows() + naming.ghosts() * matrix.block_size, MAX_ROWS)?;
         InputError::check_limit("the number of stored values", matrix.stored_values(), MAX_VALUES)?;
+        let _headroom =
+            headroom(if naming.is_global() { 12 } else { 4 } * matrix.columns.len() + 16 * matrix.offsets.len());
         let (offsets, columns) =
             (matrix.offsets.narrowed(), naming.numbers(matrix.columns, matrix.entries_in_a_cell()));
         check_offsets(matrix, &offsets)?;
+        let names = naming.is_global().then(|| matrix.columns.mapped(|column| column as u64));
         let in_order = workers
             .map(pieces(0..offsets.len() - 1, 8192), |rows| check_columns(matrix, &naming, &offsets, &columns, rows));
         let in_order = in_order.into_iter().try_fold(true, |all, run| run.map(|run| all && run))?;
@@ -43,13 +48,15 @@ impl Structure {
             return Ok(Self {
                 pattern: Arc::new(Pattern::new(matrix.block_size, offsets, columns)),
                 naming,
+                names,
                 gather: None,
             });
         }
+        let _headroom = headroom(20 * columns.len() + 24 * offsets.len());
         let mut gather = Gather { entry_size: matrix.entry_size, offsets, columns, targets: Vec::new() };
         let pattern = gather.block_pattern(matrix.block_size)?;
         gather.targets = workers.map(pattern.jobs(), |rows| gather.targets_in(&pattern, rows)).concat();
-        Ok(Self { pattern: Arc::new(pattern), naming, gather: Some(gather) })
+        Ok(Self { pattern: Arc::new(pattern), naming, names, gather: Some(gather) })
     }
 
     /// Whether `matrix` has the index arrays that were analysed, compared in full.
@@ -60,9 +67,10 @@ impl Structure {
         };
         let parts = |known: &[u32]| pieces(0..known.len(), 1 << 15);
         let parts = parts(offsets).map(|part| (true, part)).chain(parts(columns).map(|part| (false, part)));
-        let is_same = |(of_offsets, part): (bool, Range<usize>)| match of_offsets {
-            true => matrix.offsets.continues_with(part.start, &offsets[part], u64::from),
-            false => self.naming.are_names(matrix.columns, part.start, &columns[part], matrix.entries_in_a_cell()),
+        let is_same = |(of_offsets, part): (bool, Range<usize>)| match (of_offsets, &self.names) {
+            (true, _) => matrix.offsets.continues_with(part.start, &offsets[part]),
+            (_, None) => matrix.columns.continues_with(part.start, &columns[part]),
+            (_, Some(names)) => matrix.columns.continues_with(part.start, &names[part]),
         };
         (matrix.block_size, matrix.entry_size) == (self.pattern.block_size, entry_size)
             && (matrix.offsets.len(), matrix.columns.len()) == (offsets.len(), columns.len())
@@ -105,7 +113,9 @@ impl Structure {
     }
 
     pub(super) fn write_all(&self, matrix: &Matrix, workers: &Workers, out: &mut Vec<f64>) {
-        out.resize(self.pattern.columns.len() * self.pattern.area(), 0.0);
+        if out.is_empty() {
+            *out = zeros(self.pattern.columns.len() * self.pattern.area());
+        }
         let mut rest = &mut out[..];
         let jobs = self.pattern.jobs().map(|rows| (take_front(&mut rest, self.pattern.values_of(&rows).len()), rows));
         workers.map(jobs, |(out, rows)| self.write_rows(matrix, rows, out));

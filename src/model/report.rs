@@ -155,6 +155,11 @@ impl Times {
         self.0.iter().map(|(&phase, &time)| (phase, time))
     }
 
+    /// From the time of the whole call.
+    pub(crate) fn add_step(&mut self, call: Duration) {
+        self.add(Phase::Step, call.saturating_sub(self.get(Phase::Open) + self.get(Phase::Analyse)));
+    }
+
     pub(crate) fn add(&mut self, phase: Phase, time: Duration) {
         *self.0.entry(phase).or_default() += time;
     }

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::orderings::{Couplings, Tiling, schedule};
-use crate::host::{Groups, Workers, zeros};
+use crate::host::{Groups, Workers, headroom, zeros};
 use crate::matrix::Pattern;
 use crate::model::InputError;
 
@@ -121,10 +121,12 @@ impl FactorPlan {
             position,
             cells,
         };
+        let mut _headroom = None;
         if fill == Fill::Pattern {
             let bound =
                 workers.map(&plan.tiles, |tile| plan.most_updates(tile)).into_iter().fold(0, usize::saturating_add);
             InputError::check_limit("the number of block products in ILU0 (DILU needs fewer)", bound, MAX_UPDATES)?;
+            _headroom = Some(headroom(24 * bound));
         }
         let updates = workers.map(&plan.tiles, |tile| plan.updates(tile, fill));
         for (tile, (offsets, updates)) in plan.tiles.iter_mut().zip(updates) {

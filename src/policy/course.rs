@@ -344,8 +344,8 @@ impl<'a> Course<'a> {
             {
                 self.leave_device(cause.to_string())
             }
-            // This rung is past a limit of its own, and the next may not be.
-            Error::Input(cause @ InputError::TooLarge { .. }) if self.rung > 0 => {
+            // This rung is past a limit of its own, and the next may not be. Planning refuses nothing else.
+            Error::Input(cause @ (InputError::TooLarge { .. } | InputError::OnRank { .. })) if self.rung > 0 => {
                 self.descend(&cause.to_string(), false, Status::Stalled)
             }
             error => {

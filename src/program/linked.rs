@@ -68,8 +68,8 @@ impl Linked {
                     let mut exchange = |numbers: NumbersMut| match (passage, numbers) {
                         (Passage::Fill(width), NumbersMut::F32(numbers)) => halo.fill(numbers, width),
                         (Passage::Fill(width), NumbersMut::F64(numbers)) => halo.fill(numbers, width),
-                        (Passage::AddToOwners, NumbersMut::F32(numbers)) => halo.add_to_owners(numbers),
-                        (Passage::AddToOwners, NumbersMut::F64(numbers)) => halo.add_to_owners(numbers),
+                        (Passage::AddToOwners(width), NumbersMut::F32(numbers)) => halo.add_to_owners(numbers, width),
+                        (Passage::AddToOwners(width), NumbersMut::F64(numbers)) => halo.add_to_owners(numbers, width),
                     };
                     device.edit(vector, &mut exchange).await?
                 }

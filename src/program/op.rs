@@ -106,12 +106,12 @@ pub(crate) enum Pivots {
     Nowhere,
 }
 
-/// What passes between the ghosts of a working vector and their owners.
+/// What passes between the ghosts of a working vector and their owners. A row has so many entries.
 #[derive(Clone, Copy)]
 pub(crate) enum Passage {
-    /// Each ghost gets its owner's entries, of which a row has so many.
+    /// Each ghost gets its owner's.
     Fill(usize),
-    AddToOwners,
+    AddToOwners(usize),
 }
 
 #[derive(Clone)]
@@ -149,8 +149,10 @@ pub(crate) enum Op {
         scales: [Scalar; 2],
         squares: Array,
     },
+    /// The factors' sources count on past the blocks of `a`, into those of `overlap`.
     Factorise {
         a: Matrix,
+        overlap: Option<Matrix>,
         factors: Factors,
         pivots: Pivots,
     },

@@ -65,6 +65,9 @@ impl Driver<'_> {
                 Action::Attempt(attempt) => {
                     let outcome = async { Ok(self.slots.attempt(attempt, step, refinement, self.times).await?) };
                     let outcome = ranks.together(outcome).await;
+                    if outcome.is_err() && ranks.are_several() {
+                        refinement.start_afresh();
+                    }
                     // A value that is not finite makes the true residual so too. Looking for one only
                     // when an attempt gets nowhere saves every good step a pass over the matrix.
                     let got_somewhere = outcome.as_ref().is_ok_and(|ending| ending.digits_gained > 0.0);

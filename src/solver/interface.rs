@@ -162,6 +162,7 @@ impl Solver {
     pub fn refuse(&mut self, cause: impl fmt::Display) -> Error {
         let refusal = || Err::<std::convert::Infallible, _>(InputError::Refused(cause.to_string()).into());
         let Err(error) = self.check_process().map_err(Error::from).and_then(|()| self.kept.ranks.agree(refusal));
+        self.kept.recover_from(&error);
         error
     }
 

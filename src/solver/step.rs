@@ -24,15 +24,15 @@ use crate::verdict::{Criterion, Verifier};
 
 /// What a solver keeps from step to step.
 #[derive(Default)]
-pub(super) struct Kept {
+pub(crate) struct Kept {
     pub ranks: Ranks,
-    pub devices: Devices,
-    pub analysis: Option<Analysis>,
+    pub(super) devices: Devices,
+    pub(super) analysis: Option<Analysis>,
 }
 
 /// One call to solve, but for the array that it writes.
 #[derive(Clone, Copy)]
-pub(super) struct Request<'a> {
+pub(crate) struct Request<'a> {
     pub options: &'a Options,
     pub workers: &'a Workers,
     pub system: System<'a>,
@@ -161,7 +161,7 @@ impl Kept {
         history.insert(0, Progress { iterations: 0.0, reduction: first });
         let account = slots.take_account(Slot::Fpga);
         account.times.iter().for_each(|(phase, time)| times.add(phase, time));
-        times.add(Phase::Step, start.elapsed().saturating_sub(times.get(Phase::Open) + times.get(Phase::Analyse)));
+        times.add_step(start.elapsed());
         Ok(Report {
             status,
             converged: status == Status::Converged,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::ranks::{Part, in_ranges, on_ranks};
 use crate::device::gpu::injection::{ALLOCATIONS_LEFT, DROPS_COPIES, SUBMISSIONS_LEFT};
 use crate::generate::Reservoir;
 use crate::{BackendKind, Error, Gpu, Options, Preconditioner, Report, Result, Solver, System, Well};
@@ -86,4 +87,34 @@ fn a_repeated_step_allocates_no_buffer(gpu: &Gpu) {
         usize::MAX - ALLOCATIONS_LEFT.take().unwrap()
     });
     assert!(first > 0 && repeated == 0, "{first} and {repeated}");
+}
+
+#[test]
+fn a_gpu_that_fails_on_one_rank_has_the_same_outcome_on_all(_: &Gpu) {
+    let (matrix, b) = Reservoir::new([5, 4, 4], 1, 5).unwrap().system(0);
+    let parts = Part::all(&matrix, &in_ranges(80, 4), 4);
+    // Rank 1 drives the second of two groups.
+    for (backend, faults) in [
+        (BackendKind::Auto, &SUBMISSIONS_LEFT),
+        (BackendKind::Gpu, &SUBMISSIONS_LEFT),
+        (BackendKind::Auto, &ALLOCATIONS_LEFT),
+    ] {
+        for count in [0, 7, 19] {
+            let outcomes = on_ranks(4, 2, |rank| {
+                let (part, options) =
+                    (&parts[rank.rank], Options { backend, device: Some("0".into()), ..Options::default() });
+                faults.set((rank.rank == 1).then_some(count));
+                let (mut solver, b) = (Solver::with_communicator(rank, options).unwrap(), part.of(&b, false));
+                let mut solve = || solver.solve(part.matrix(false), &b, &mut b.clone());
+                let first = solve().map_or_else(|error| error.to_string(), |report| report.fallbacks.concat());
+                solve().unwrap();
+                first
+            });
+            assert!(
+                outcomes.iter().all(|own| own.starts_with("rank 1: the device") && *own == outcomes[0]),
+                "{outcomes:?}"
+            );
+            assert_eq!(outcomes[0].contains("going on"), backend == BackendKind::Auto, "{outcomes:?}");
+        }
+    }
 }

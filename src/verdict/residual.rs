@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::squares::{Row, Scales, Squares};
-use crate::host::{Workers, take_front};
+use crate::host::{Workers, headroom, take_front};
 use crate::matrix::Values;
 use crate::matrix::block::{Block, Column, blocks, cells, cells_mut};
 use crate::matrix::compensated::Compensated;
@@ -131,6 +131,7 @@ impl TrueResidual<'_> {
     /// One over the size of each row, and zero for an empty one.
     pub fn equilibration(&self) -> Vec<f64> {
         let (pattern, size) = (self.matrix.pattern, self.matrix.pattern.block_size);
+        let _headroom = headroom(40 * self.rhs.len());
         let parts = self.workers.map(pattern.jobs(), |rows| {
             let mut sizes = vec![0.0; rows.len() * size];
             self.matrix.with_rows(rows.clone(), |values| {

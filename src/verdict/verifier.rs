@@ -4,7 +4,7 @@ use super::criterion::Criterion;
 use super::residual::{Arithmetic, TrueResidual};
 use super::squares::{Reductions, Scales, Squares};
 use crate::comm::Ranks;
-use crate::host::zeros;
+use crate::host::{headroom, zeros};
 use crate::matrix::Step;
 use crate::matrix::norm::{largest, norm};
 use crate::matrix::rounding::unit_scale;
@@ -62,6 +62,10 @@ impl<'a> Verifier<'a> {
         }
     }
 
+    pub fn start_afresh(&mut self) {
+        (self.criterion.is_strict, self.row_weights) = (false, None);
+    }
+
     pub fn verify_zero(&mut self) -> Reductions {
         self.holder = Holder::Rhs;
         Reductions::both(1.0)
@@ -101,6 +105,7 @@ impl<'a> Verifier<'a> {
     }
 
     fn weighted_norm(&self, weights: &[f64], vector: &[f64]) -> f64 {
+        let _headroom = headroom(size_of_val(vector));
         norm(
             &weights.iter().zip(vector).map(|(weight, value)| weight * value).collect::<Vec<_>>(),
             self.system.workers,

@@ -232,3 +232,20 @@ fn nothing_at_all_is_solved_at_once() {
         assert!(report.converged && report.iterations == 0.0);
     }
 }
+
+#[test([CPU, GPU])]
+fn a_cut_through_the_strongest_couplings_costs_few_iterations(target: Target) {
+    // Each cell is tied to one in the other half, a thousand times as strongly as to any other.
+    let mut rows = side_by_side([1, 2].map(|seed| closed_box([20, 20, 1], 1.0, seed)));
+    for (cell, row) in rows.iter_mut().enumerate() {
+        row[0].1 += 1e3 + 1.0;
+        row.push(((cell as u32 + 400) % 800, -1e3));
+    }
+    let (matrix, b) = (assemble(&rows), random_values(&mut fastrand::Rng::with_seed(1), 800));
+    let options = Options { preconditioner: Preconditioner::Dilu, ..target.options() };
+    let (one, (_, report)) = (
+        alone(&matrix, &b, &options).1,
+        Spread { nodes: 2, ..Spread::in_ranges(&matrix, 2) }.solve(&matrix, &b, &options),
+    );
+    assert!(report.iterations <= 1.5 * one.iterations, "{report} against {one}");
+}

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use krylith::{Ordering, OwnedMatrix, Preconditioner, io};
 
+use crate::ranks::Spread;
 use crate::support::*;
 
 struct Case {
@@ -93,4 +94,50 @@ fn dilu_and_chow_patel_converge_on_every_system(target: Target) {
 fn what_a_solver_has_learnt_does_not_hold_it_back_on_spe10() {
     let case = cases(CPU).into_iter().find(|case| case.name == "spe10model1").unwrap();
     assert_nothing_learnt_hurts(CPU, &case.matrix, &case.rhs);
+}
+
+/// Parts that are grown along the strongest couplings of the unknown 1, and then dealt out in turn.
+fn weighted_partition(matrix: &OwnedMatrix, ranks: usize) -> Vec<usize> {
+    let (cells, size) = (matrix.block_rows(), matrix.block_size);
+    let entries = (0..cells)
+        .flat_map(|row| (matrix.row_offsets[row]..matrix.row_offsets[row + 1]).map(move |at| (row, at as usize)));
+    let weight = |at: usize| (0..size).map(|r| matrix.values[(at * size + r) * size + 1].abs()).sum::<f64>();
+    let mut couplings = Vec::from_iter(entries.map(|(row, at)| (weight(at), row, matrix.columns[at] as usize)));
+    couplings.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let (mut cluster_of, mut clusters) = (Vec::from_iter(0..cells), Vec::from_iter((0..cells).map(|cell| vec![cell])));
+    for (_, row, column) in couplings {
+        let (a, b) = (cluster_of[row], cluster_of[column]);
+        if a != b && clusters[a].len() + clusters[b].len() <= cells / ranks {
+            let (large, small) = if clusters[a].len() > clusters[b].len() { (a, b) } else { (b, a) };
+            let moved = std::mem::take(&mut clusters[small]);
+            moved.iter().for_each(|&cell| cluster_of[cell] = large);
+            clusters[large].extend(moved);
+        }
+    }
+    clusters.sort_by_key(|cluster| std::cmp::Reverse(cluster.len()));
+    clusters
+        .iter()
+        .enumerate()
+        .for_each(|(at, cluster)| cluster.iter().for_each(|&cell| cluster_of[cell] = at % ranks));
+    cluster_of
+}
+
+#[test]
+#[ignore = "needs the systems in ../shared/data"]
+fn norne_on_ranks_takes_about_the_iterations_of_one_process() {
+    let Case { matrix, rhs, .. } = cases(CPU).into_iter().find(|case| case.name == "norne").unwrap();
+    for tolerance in [1e-2, 1e-6] {
+        let mut solver = CPU.solver(|options| options.tolerance = tolerance);
+        let one = solve_checked(&mut solver, &matrix, &rhs, "norne").1.iterations;
+        for ranks in [2, 7, 64] {
+            let (ranges, owners) = (Spread::in_ranges(&matrix, ranks), weighted_partition(&matrix, ranks));
+            // Two of these iterations are one of BiCGStab.
+            for (spread, most) in
+                [(Spread { owners, is_local: true, ..ranges.clone() }, 1.2 * one + 2.0), (ranges, 3.0 * one)]
+            {
+                let (_, report) = spread.solve(&matrix, &rhs, solver.options());
+                assert!(report.iterations <= most, "{ranks} ranks: {report}");
+            }
+        }
+    }
 }

@@ -133,14 +133,18 @@ impl<S: Real, T: Real> Cpu<S, T> {
                 dots.into_iter().zip([parts]).for_each(|(dots, parts)| keep_sums(scalars, dots, parts));
             }
             Op::TrueResidual { .. } => unreachable!("`compile` refuses it"),
-            Op::Factorise { a, factors: next, pivots } => match pivots {
-                Pivots::Own => factors[next.0].factorise(&matrices[a.0], workers),
-                Pivots::Nowhere => factors[next.0].factorise_at_once(&matrices[a.0], None, workers),
-                Pivots::In(previous) => {
-                    let [next, previous] = factors.get_disjoint_mut([next.0, previous.0]).expect("they are two sets");
-                    next.factorise_at_once(&matrices[a.0], Some(previous), workers);
+            Op::Factorise { a, overlap, factors: next, pivots } => {
+                let a = [&matrices[a.0].values[..], overlap.map_or(&[], |overlap| &matrices[overlap.0].values)];
+                match pivots {
+                    Pivots::Own => factors[next.0].factorise(a, workers),
+                    Pivots::Nowhere => factors[next.0].factorise_at_once(a, None, workers),
+                    Pivots::In(previous) => {
+                        let [next, previous] =
+                            factors.get_disjoint_mut([next.0, previous.0]).expect("they are two sets");
+                        next.factorise_at_once(a, Some(previous), workers);
+                    }
                 }
-            },
+            }
             Op::Sweep { factors: own, r, z } => {
                 writing(working, z, |all, z| factors[own.0].apply(&all[r.index], swept, None, z, workers))
             }
@@ -175,7 +179,9 @@ impl<S: Real, T: Real> Cpu<S, T> {
             }
             Op::Map { map, weights, x, y, .. } => writing(working, y, |all, y| {
                 let Some(weights) = weights else { return maps[map.0].apply(&all[x.index], y, workers) };
-                weighted.resize(maps[map.0].columns, T::ZERO);
+                if weighted.len() != maps[map.0].columns {
+                    *weighted = zeros(maps[map.0].columns);
+                }
                 pressure::weigh(&all[weights.index], &all[x.index], weighted, workers);
                 maps[map.0].apply(weighted, y, workers)
             }),

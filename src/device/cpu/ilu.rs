@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use super::product::Matrix;
-use crate::host::{VECTOR_JOB, Workers, pieces, take_front, zeros};
+use crate::host::{VECTOR_JOB, Workers, headroom, pieces, take_front, zeros};
 use crate::matrix::block::{
     Block, Column, add_product, blocks, blocks_mut, cells, cells_mut, invert, load_block, multiply, padded, store_block,
 };
@@ -31,6 +30,7 @@ pub(crate) enum Pivots<'a, T> {
 
 impl<S: Real> Factors<S> {
     pub(super) fn new(plan: &Arc<FactorPlan>) -> Self {
+        let _headroom = headroom(12 * plan.slots());
         let tiles = plan.tiles.iter().filter(|_| !plan.is_coupled());
         let local = |tile: &Tile| {
             tile.places
@@ -45,17 +45,18 @@ impl<S: Real> Factors<S> {
         }
     }
 
-    pub(super) fn factorise<T>(&mut self, a: &Matrix<S, T>, workers: &Workers) {
+    /// `a` are the blocks of the matrix, and those of the overlap.
+    pub(super) fn factorise(&mut self, a: [&[S]; 2], workers: &Workers) {
         for wavefront in &self.plan.wavefronts {
             let tiles = &self.plan.tiles[wavefront.clone()];
-            let (earlier, rest) = self.values.split_at_mut(tiles[0].first_slot * a.pattern.area());
-            factorise_tiles(tiles, &a.values, a.pattern.block_size, Pivots::Own { earlier }, rest, workers);
+            let (earlier, rest) = self.values.split_at_mut(tiles[0].first_slot * self.plan.block_size.pow(2));
+            factorise_tiles(tiles, a, self.plan.block_size, Pivots::Own { earlier }, rest, workers);
         }
     }
 
-    pub(super) fn factorise_at_once<T>(&mut self, a: &Matrix<S, T>, previous: Option<&Self>, workers: &Workers) {
+    pub(super) fn factorise_at_once(&mut self, a: [&[S]; 2], previous: Option<&Self>, workers: &Workers) {
         let pivots = previous.map_or(Pivots::None, |previous| Pivots::Previous(&previous.values));
-        factorise_tiles(&self.plan.tiles, &a.values, a.pattern.block_size, pivots, &mut self.values, workers);
+        factorise_tiles(&self.plan.tiles, a, self.plan.block_size, pivots, &mut self.values, workers);
     }
 
     /// `plus` is an unknown, and what to add to it in each cell.
@@ -68,7 +69,9 @@ impl<S: Real> Factors<S> {
         workers: &Workers,
     ) {
         let (plan, size, width) = (&*self.plan, self.plan.block_size, padded(self.plan.block_size));
-        swept.resize(plan.cells.len() * width, T::ZERO);
+        if swept.len() != plan.cells.len() * width {
+            *swept = zeros(plan.cells.len() * width);
+        }
         let forward = plan.wavefronts.iter().map(|wavefront| (wavefront, true));
         let backward = plan.wavefronts.iter().rev().filter(|_| plan.is_coupled()).map(|wavefront| (wavefront, false));
         for (wavefront, forward) in forward.chain(backward) {
@@ -127,7 +130,7 @@ impl<S: Real> Factors<S> {
 
 fn factorise_tiles<S: Real>(
     tiles: &[Tile],
-    a: &[S],
+    a: [&[S]; 2],
     size: usize,
     pivots: Pivots<S>,
     mut out: &mut [S],
@@ -138,7 +141,7 @@ fn factorise_tiles<S: Real>(
         (tile, upcoming, take_front(&mut out, tile.slots().len() * size * size))
     });
     workers.map(jobs, |(tile, upcoming, out)| {
-        for_block_size!(size, B, isa => factorise_tile::<S, B, _>(isa, tile, upcoming, blocks(a), pivots, blocks_mut(out)))
+        for_block_size!(size, B, isa => factorise_tile::<S, B, _>(isa, tile, upcoming, a.map(blocks), pivots, blocks_mut(out)))
     });
 }
 
@@ -149,11 +152,11 @@ fn factorise_tile<S: Real, const B: usize, I: Isa>(
     isa: I,
     tile: &Tile,
     upcoming: &[u32],
-    a: &[Block<S, B>],
+    [a, overlap]: [&[Block<S, B>]; 2],
     pivots: Pivots<S>,
     out: &mut [Block<S, B>],
 ) {
-    gather_tile(tile, a, out);
+    gather_tile(tile, [a, overlap], out);
     let (mut upcoming, next_out) = (upcoming.iter().enumerate(), out.as_ptr_range().end);
     eliminate_tile::<S, B, _>(
         isa,
@@ -176,13 +179,17 @@ fn factorise_tile<S: Real, const B: usize, I: Isa>(
 
 /// Copies the block of `a` that each slot starts from.
 #[inline(always)]
-pub(crate) fn gather_tile<S: Real, const B: usize>(tile: &Tile, a: &[Block<S, B>], out: &mut [Block<S, B>]) {
+pub(crate) fn gather_tile<S: Real, const B: usize>(
+    tile: &Tile,
+    [a, overlap]: [&[Block<S, B>]; 2],
+    out: &mut [Block<S, B>],
+) {
     const LOOK_AHEAD: usize = 24;
     for (slot, (out, &source)) in out.iter_mut().zip(&tile.sources).enumerate() {
         if let Some(&later) = tile.sources.get(slot + LOOK_AHEAD) {
-            prefetch(&a[later as usize]);
+            prefetch(a.as_ptr().wrapping_add(later as usize));
         }
-        *out = a[source as usize];
+        *out = *a.get(source as usize).unwrap_or_else(|| &overlap[source as usize - a.len()]);
     }
 }
 

@@ -4,7 +4,7 @@
 use std::array::from_fn;
 use std::hint::select_unpredictable;
 
-use crate::host::{Workers, pieces, take_front};
+use crate::host::{Workers, headroom, pieces, take_front};
 use crate::matrix::Sparse;
 use crate::plan::DENSE_ROWS;
 use crate::simd::{Real, prefetch_beyond, vectorised};
@@ -52,6 +52,7 @@ impl<V: Copy> Part<V> {
     where
         V: Send + Sync,
     {
+        let _headroom = headroom(32 * matrix.entries.len() + 32 * matrix.rows());
         workers.map(pieces(0..matrix.rows(), ROWS_IN_A_JOB), |rows| {
             let range = |row: u16| matrix.range(rows.start + row as usize);
             let mut order: Vec<u32> = (0..rows.len() as u16)

@@ -12,7 +12,7 @@ use super::storage::Storage;
 use super::transfer::Readback;
 use super::vectors::{PartialSums, basis_spans};
 use super::{factors, matrix, pressure, scalar_matrices, wells};
-use crate::host::{Stamp, Task, pieces};
+use crate::host::{Stamp, Task, headroom, pieces};
 use crate::matrix::wells::LumpedWells;
 use crate::matrix::{Pattern, Sparse, Step};
 use crate::model::{DeviceError, DeviceResult, GpuClass, Precision, Recipe};
@@ -130,13 +130,13 @@ impl Held {
                     into: [squares.scalar(0), squares.scalar(1)],
                 });
             }
-            Op::Factorise { a, factors: own, pivots } => {
+            Op::Factorise { a, overlap, factors: own, pivots } => {
                 let pivots = match pivots {
                     Pivots::Own => Some(&factors[own.0]),
                     Pivots::In(other) => Some(&factors[other.0]),
                     Pivots::Nowhere => None,
                 };
-                factors[own.0].factorise(context, &matrices[a.0], pivots);
+                factors[own.0].factorise(context, &matrices[a.0], overlap.map(|overlap| &matrices[overlap.0]), pivots);
             }
             Op::Sweep { factors: own, r, z } => factors[own.0].apply(context, vector(r), None, vector(z)),
             Op::SweepAndAdd { factors: own, r, unknown, p, z } => {
@@ -406,6 +406,7 @@ impl Device for GpuDevice {
             let Self { engine, held, vector_readback: readback, .. } = self;
             let vector = &held.vectors[vector.index];
             engine.fill_new_buffers().await?;
+            let _headroom = headroom(vector.bytes());
             readback.grow(engine, vector.bytes());
             readback.request(engine, &[(&vector.buffer, vector.bytes())]).await?;
             // Words of eight bytes suit either type.

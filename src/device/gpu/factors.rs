@@ -9,7 +9,7 @@ use super::matrix::Matrix;
 use super::shader::{Float, GROUP, Types};
 use super::storage::Storage;
 use super::{kernels, pressure};
-use crate::host::pieces;
+use crate::host::{headroom, pieces};
 use crate::model::DeviceResult;
 use crate::plan::{FactorPlan, Fill, Tile};
 
@@ -196,14 +196,15 @@ impl Factors {
     }
 
     /// The `pivots` are these factors themselves, other ones, or none.
-    pub(super) fn factorise(&self, context: &mut Context, a: &Matrix, pivots: Option<&Self>) {
-        if let ([matrix], Some(pivots)) = (&a.segments[..], pivots)
+    pub(super) fn factorise(&self, context: &mut Context, a: &Matrix, overlap: Option<&Matrix>, pivots: Option<&Self>) {
+        if let ([matrix], None, Some(pivots)) = (&a.segments[..], overlap, pivots)
             && self.fits_workgroups
             && std::ptr::eq(pivots, self)
         {
             return self.waves.iter().for_each(|wave| self.factorise_in_workgroups(context, wave, &matrix.values));
         }
-        self.gather(context, a);
+        self.gather(context, a, 0);
+        overlap.into_iter().for_each(|overlap| self.gather(context, overlap, a.pattern.columns.len()));
         for wave in &self.waves {
             let Some(pivots) = pivots else {
                 self.eliminate(context, wave, None, true);
@@ -234,14 +235,15 @@ impl Factors {
         context.dispatch(Types::all(Float::F32), wave.tiles.len(), 2 * wave.bytes, arguments);
     }
 
-    fn gather(&self, context: &mut Context, a: &Matrix) {
+    /// The sources count the blocks of `a` from `first`.
+    fn gather(&self, context: &mut Context, a: &Matrix, first: usize) {
         let (b, stored) = (self.block_size, context.types.stored);
         for (segment, source) in
             self.segments.iter().flat_map(|segment| a.segments.iter().map(move |source| (segment, source)))
         {
             let length = segment.slots.len() * b * b;
-            let ((span, groups), Range { start: first_entry, end: end_entry }) =
-                (spans(length), source.entries.clone());
+            let ((span, groups), first_entry, end_entry) =
+                (spans(length), first + source.entries.start, first + source.entries.end);
             let (sources, matrix, factors) = (&segment.sources, &source.values, &segment.values);
             let arguments = kernels::IluGather { b, length, span, first_entry, end_entry, sources, matrix, factors };
             let bytes = 2 * length * stored.bytes() / a.segments.len() + segment.slots.len() * 4;
@@ -314,6 +316,7 @@ impl Segment {
         let tiles = &plan.tiles[tile_range.clone()];
         let (first, last) = (&tiles[0], &tiles[tiles.len() - 1]);
         let slots = first.first_slot..last.slots().end;
+        let _headroom = headroom(48 * slots.len() + 24 * tiles.iter().map(|tile| tile.updates.len()).sum::<usize>());
         let base = |tile: &Tile| (tile.first_slot - slots.start) as u32;
         let headers: Vec<[u32; 6]> = tiles
             .iter()

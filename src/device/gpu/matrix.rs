@@ -11,7 +11,7 @@ use super::shader::{Float, GROUP, Types};
 use super::staging::Writer;
 use super::storage::Storage;
 use super::wells::Wells;
-use crate::host::{Groups, pieces};
+use crate::host::{Groups, headroom, pieces};
 use crate::matrix::rounding::row_sums;
 use crate::matrix::wells::{LumpedWells, WellSet};
 use crate::matrix::{Pattern, Values};
@@ -89,6 +89,7 @@ impl Matrix {
         pressure: Option<usize>,
         has_remainders: bool,
     ) -> DeviceResult<Self> {
+        let _headroom = headroom(8 * pattern.rows());
         let longest = longest_row(pattern);
         if longest > MAX_ROW {
             return Err(DeviceError::Unsupported(format!(

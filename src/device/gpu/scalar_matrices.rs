@@ -8,7 +8,7 @@ use super::engine::{Contents, Engine, MAX_DISPATCH};
 use super::kernels::{self, Arguments};
 use super::shader::{GROUP, IN_FLIGHT, Types};
 use super::storage::Storage;
-use crate::host::pieces;
+use crate::host::{headroom, pieces};
 use crate::matrix::{Entry, Sparse};
 use crate::model::DeviceResult;
 
@@ -102,6 +102,7 @@ impl Shape {
 
 impl Map {
     pub fn new(engine: &mut Engine, parts: Vec<Sparse>) -> DeviceResult<Self> {
+        let _headroom = headroom(8 * parts.iter().map(Sparse::rows).sum::<usize>());
         let (offsets, most) = (Sparse::stacked_offsets(&parts), engine.gpu.binding_bytes() / size_of::<Entry>());
         let parts = Arc::new(parts);
         let (mut segments, mut first_row) = (Vec::new(), 0);
@@ -157,6 +158,7 @@ impl Map {
 
 impl Stencil {
     pub fn new(engine: &mut Engine, pattern: &Sparse) -> DeviceResult<Self> {
+        let _headroom = headroom(8 * (pattern.offsets.len() + pattern.entries.len()));
         let structure: Vec<u32> =
             pattern.offsets.iter().copied().chain(pattern.entries.iter().map(|entry| entry.column)).collect();
         Ok(Self { shape: Shape::new(engine, &pattern.offsets)?, structure: engine.buffer_of(WHAT, structure)? })

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::view::{SegmentMatrix, Well, WellMatrix};
+use crate::host::headroom;
 use crate::matrix::indices::Indices;
 use crate::matrix::naming::Naming;
 use crate::model::InputError;
@@ -33,6 +34,7 @@ pub(crate) enum Kind {
 impl OwnedWell {
     /// Checked copies, whose cells count from this rank's first.
     pub fn of_own_cells(wells: &[Well], naming: &Naming, block_size: usize) -> Result<Vec<Self>, InputError> {
+        let _headroom = headroom(wells.iter().map(Well::most_bytes).sum());
         let (own, listed) = (naming.own(), |indices: Indices| indices.mapped(|index| index as usize));
         let copy = |well: &Well| {
             if let Some(cell) = well.cells.mapped(|cell| cell).into_iter().find(|cell| !own.contains(cell)) {

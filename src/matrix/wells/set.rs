@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::form::PreparedWell;
 use super::shape::Shape;
 use super::view::Well;
-use crate::host::Workers;
+use crate::host::{Workers, headroom};
 use crate::matrix::partition::Partition;
 use crate::model::InputError;
 use crate::simd::Real;
@@ -59,6 +59,7 @@ impl WellSet {
         workers: &Workers,
     ) -> Result<Self, InputError> {
         let (cell_count, block_size) = (partition.cells.len(), partition.block_size);
+        let _headroom = headroom(wells.iter().map(Well::most_bytes).sum());
         let weight = |well: &Well| well.b.len() + well.d.values().len();
         let results = map_in_jobs(wells, weight, workers, |index, well| {
             let prepared = well.prepare(index, [cell_count, block_size], last.shape_of(index));

@@ -60,6 +60,7 @@ pub(crate) fn join_parts(
         parts.entry(id).or_default().extend(ranks.receive::<Vec<Part>>(rank, Waiting::Awake));
     }
 
+    ranks.flush();
     let (mut cells, mut led_elsewhere) = (partition.cells.clone(), Vec::new());
     for (place, mut parts) in places.into_iter().zip(parts.into_values()) {
         parts.sort_by_key(|part| part.row.rank);

@@ -75,6 +75,11 @@ impl<'a> Well<'a> {
         }
     }
 
+    /// A bound on what it takes once prepared, unless its D fills in.
+    pub(super) fn most_bytes(&self) -> usize {
+        32 * (self.b.len() + self.c.len()) + 96 * self.d.values().len() + 256 * self.cells.len()
+    }
+
     /// Makes this one part of a well that is split over ranks. All parts with the same `id` are one well.
     /// Each has the perforations in its rank's own cells, if any, and the whole of D.
     #[must_use]

@@ -18,7 +18,7 @@ use super::level::{Interpolation, Level, append_ghost_rows, collect_shares};
 use super::part::{Part, parts};
 use super::strength::push_strongest;
 use crate::comm::{Halo, Id, Numbering};
-use crate::host::Workers;
+use crate::host::{Workers, headroom};
 use crate::matrix::Sparse;
 
 /// Paths are sought along couplings above this share of their row's strongest.
@@ -47,6 +47,7 @@ pub(super) fn galerkin(
     weakening: f32,
     workers: &Workers,
 ) -> Coarsening {
+    let _headroom = headroom(16 * fine.matrix.entries.len() + 128 * fine.rows.len());
     append_ghost_rows(&mut interpolation, (&fine.halo, fine.rows.len()), &mut rows);
     let mut restriction = interpolation.transposed(fine.matrix.rows());
     if !scales.is_empty() {
@@ -60,6 +61,8 @@ pub(super) fn galerkin(
     let (mut parts, of_ghosts) = parts(&restriction, rows.owned, (&fine.matrix, &fine.slack), &interpolation, workers);
     interpolation.resize(fine.rows.owned);
 
+    let _headroom =
+        headroom(32 * parts.iter().chain([&of_ghosts]).map(|part| part.coarse.entries.len()).sum::<usize>());
     let halo = Halo::of(&rows, (rows.owned..restriction.rows()).filter(|&ghost| !restriction.row(ghost).is_empty()));
     let has_slack = rows.ranks.any(!fine.slack.is_empty());
     let shares = collect_shares(&halo, &mut rows, |ghost| of_ghosts.shares(ghost));

@@ -7,7 +7,7 @@ use super::level::{Interpolation, Level};
 use super::pressure::PressureSystem;
 use super::splitting::coarse_points;
 use super::strength::strong_couplings;
-use crate::host::Workers;
+use crate::host::{Workers, headroom};
 use crate::matrix::{Sparse, Step};
 
 /// The most rows in a level that is inverted. Its matrix fits a workgroup's memory.
@@ -29,10 +29,12 @@ pub(crate) struct Hierarchy {
 impl Hierarchy {
     /// `None` for a matrix that does not coarsen. `is_lean` asks for aggregates of cells.
     pub fn new(step: &Step, pressure: usize, is_lean: bool) -> Option<Self> {
+        let of_cells = headroom(48 * step.matrix.pattern.columns.len() + 256 * step.partition.cells.len());
         let (workers, mut system) = (step.workers, PressureSystem::new(step, pressure));
         // Both are mostly one thread's work, and interpolation does not depend on the rows' scales.
         let ((first, weakening), scales) =
             step.join(|| from_cells(&system.level, is_lean, workers), || system.scales(workers));
+        drop(of_cells);
         if !is_worth_a_level(&system.level, &first) {
             return None;
         }
@@ -41,6 +43,7 @@ impl Hierarchy {
         while let Some(Coarsening { coarse: level, .. }) =
             coarsenings.last().filter(|last| last.coarse.rows.all > DENSE_ROWS)
         {
+            let _headroom = headroom(384 * level.rows.len());
             let interpolation = classical(level, strong_couplings(level, workers), workers);
             if !is_worth_a_level(level, &interpolation) {
                 break;

@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::level::Share;
-use crate::host::{Workers, pieces, zeros};
+use crate::host::{Workers, headroom, pieces, zeros};
 use crate::matrix::{Entry, Sparse};
 use crate::simd::vectorised;
 
@@ -70,13 +70,16 @@ impl Part {
             map: Sparse::new(a.entries.len()),
         };
         let fine_entries = |row: usize| r.row(row).iter().map(|i| a.range(i.column as usize).len()).sum::<usize>();
-        part.map.entries.reserve(2 * rows.clone().map(fine_entries).sum::<usize>());
+        let (all, longest) =
+            rows.clone().map(fine_entries).fold((0, 0), |(all, longest), own| (all + own, own.max(longest)));
+        let _headroom = headroom(32 * (2 * W + 1) * (all + 4 * longest) + 4 * r.rows());
+        part.map.entries.reserve(2 * all);
         // One more than each column's place in the row, or zero.
         let (mut places, mut terms, mut tallies) = (vec![0u32; r.rows()], Vec::new(), Vec::new());
         for row in rows {
-            let room = (2 * W + 1) * fine_entries(row) + 2;
-            terms.resize(room.max(terms.len()), Term::default());
-            tallies.resize(room.min(r.rows() + 1).max(tallies.len()), Tally::default());
+            let most = (2 * W + 1) * fine_entries(row) + 2;
+            terms.resize(most.max(terms.len()), Term::default());
+            tallies.resize(most.min(r.rows() + 1).max(tallies.len()), Tally::default());
             let count = find_terms(row, r, a, p, &mut terms);
             let mut length = 1;
             (places[row], tallies[0].column) = (1, row as u32);

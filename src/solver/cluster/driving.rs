@@ -1,17 +1,18 @@
 //! The rank that drives a group's GPU, and what passes between it and the others.
 
+use std::mem::take;
 use std::ops::{ControlFlow, Range};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pollster::block_on;
 use serde::{Deserialize, Serialize};
 
 use super::merging::Rows;
 use crate::comm::{Ranks, Waiting};
-use crate::host::{Workers, take_front};
+use crate::host::{Bell, Workers, take_front};
 use crate::matrix::Matrix;
 use crate::matrix::wells::OwnedWell;
-use crate::model::{Progress, Report, Result};
+use crate::model::{Error, Progress, Report, Result};
 use crate::solver::step::{Kept, Request};
 use crate::solver::system::System;
 
@@ -43,6 +44,10 @@ impl Places {
         (members, Self(whole))
     }
 
+    pub fn end(&self) -> usize {
+        self.0.last().map_or(0, |last| last.end)
+    }
+
     pub fn arrays<'a>(&self, memory: &'a mut [f64]) -> Arrays<'a> {
         let (mut rest, mut done) = (memory, 0);
         let [values, other_values, rhs, weights, x, iterate] = self.0.clone().map(|place| {
@@ -62,16 +67,30 @@ pub(super) struct Parcel {
     pub has_viewer: bool,
 }
 
-/// From the driver. A member answers all but the last with whether to go on.
-#[derive(Serialize, Deserialize)]
-pub(super) enum Notice {
-    Progress(Progress),
-    Iterate,
+/// Monitors hear of so many steps of progress at once, since waking the members costs about an iteration.
+const PROGRESS_IN_A_NOTICE: usize = 16;
+
+/// From the driver. Unless it has an `end`, a member answers it with whether to go on.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Notice {
+    progress: Vec<Progress>,
+    /// The shared memory has a new one.
+    has_iterate: bool,
     /// Without a report, the input was refused.
-    Done(Option<Box<Report>>),
+    pub end: Option<Option<Report>>,
 }
 
-pub(super) struct Driver {
+impl Notice {
+    /// Tells this rank's caller, and returns whether to go on.
+    pub fn pass_on(&self, system: &System, iterate: &[f64]) -> bool {
+        let heard = self.progress.iter().filter_map(|&progress| system.monitor.map(|monitor| monitor(progress)));
+        let goes_on = heard.filter(ControlFlow::is_break).count() == 0;
+        system.viewer.filter(|_| self.has_iterate).iter().for_each(|viewer| viewer(iterate));
+        goes_on
+    }
+}
+
+pub(super) struct GroupDriver {
     pub kept: Kept,
     /// With the cores of all members.
     pub workers: Workers,
@@ -82,40 +101,51 @@ pub(super) struct Driver {
     pub places: Places,
 }
 
-impl Driver {
-    /// `parcel` is the driver's own.
-    pub fn step(&mut self, ranks: &Ranks, request: Request, (parcel, memory): (Parcel, &mut [f64])) -> Result<Report> {
-        let (given, mut own) = (request.system, Some(parcel));
-        let receive = |&rank: &usize| {
-            (rank, own.take_if(|_| rank == ranks.own()).unwrap_or_else(|| ranks.receive(rank, Waiting::Awake)))
-        };
-        let parcels = Vec::from_iter(self.members.iter().map(receive));
+impl GroupDriver {
+    /// `parcel` is the driver's own. There is no report if the input is refused.
+    pub fn step(
+        &mut self,
+        ranks: &Ranks,
+        request: Request,
+        parcel: Parcel,
+        (bells, memory): (&[Bell], &mut [f64]),
+    ) -> Result<Option<Report>> {
+        let (given, parcels) = (request.system, ranks.receive_from_each(&self.members, parcel));
+        let others = || self.members.iter().zip(bells).filter(|(rank, _)| **rank != ranks.own());
         // The others hear first, because the callers' own functions may wait for each other.
-        let tell = |notice: Notice, listens: fn(&Parcel) -> bool, hear: &dyn Fn() -> bool| {
-            let listeners = parcels.iter().filter(|(rank, parcel)| *rank != ranks.own() && listens(parcel));
-            listeners.clone().for_each(|&(rank, _)| ranks.send(rank, &notice));
-            listeners.fold(hear(), |goes_on, &(rank, _)| ranks.receive::<bool>(rank, Waiting::Awake) && goes_on)
+        let tell = |notice: &Notice, iterate: &[f64]| {
+            for (&rank, bell) in others() {
+                ranks.send(rank, notice);
+                bell.ring();
+            }
+            ranks.flush();
+            notice.pass_on(&given, iterate)
+        };
+        let ask = |notice: Notice, iterate: &[f64]| {
+            others().fold(tell(&notice, iterate), |goes_on, (&rank, _)| ranks.receive(rank, Waiting::Awake) && goes_on)
         };
         let Arrays { values, rhs, weights, x, iterate } = self.places.arrays(memory);
+        // The progress that has not been told yet, and whether to go on.
+        let (news, iterate) = (Mutex::new((Vec::new(), true)), Mutex::new(iterate));
         let monitor = |progress: Progress| {
-            let hear = || given.monitor.is_none_or(|monitor| monitor(progress).is_continue());
-            let all_go_on = tell(Notice::Progress(progress), |parcel| parcel.has_monitor, &hear);
-            if all_go_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            let (untold, goes_on) = &mut *locked(&news);
+            untold.push(progress);
+            if untold.len() == PROGRESS_IN_A_NOTICE {
+                *goes_on &= ask(Notice { progress: take(untold), ..Notice::default() }, &[]);
+            }
+            if *goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };
-        let iterate = Mutex::new(iterate);
         let viewer = |x: &[f64]| {
-            iterate.lock().unwrap_or_else(PoisonError::into_inner).copy_from_slice(x);
-            tell(Notice::Iterate, |parcel| parcel.has_viewer, &|| {
-                // No member with rows comes before the driver.
-                given.viewer.iter().for_each(|viewer| viewer(&x[..request.rhs.len()]));
-                true
-            });
+            let (untold, goes_on) = &mut *locked(&news);
+            locked(&iterate).copy_from_slice(x);
+            // No member with rows comes before the driver.
+            *goes_on &= ask(Notice { progress: take(untold), has_iterate: true, end: None }, &x[..request.rhs.len()]);
         };
 
         let matrix = |at: usize| {
             Matrix::from_bsr(given.matrix.block_size(), &self.rows[at].offsets, &self.rows[at].columns, values[at])
         };
-        let wells = Vec::from_iter(parcels.iter().flat_map(|(_, parcel)| parcel.wells.iter().map(OwnedWell::view)));
+        let wells = Vec::from_iter(parcels.iter().flat_map(|parcel| parcel.wells.iter().map(OwnedWell::view)));
         let system = System {
             matrix: matrix(0)?,
             wells: &wells,
@@ -123,15 +153,21 @@ impl Driver {
             is_analysed: true,
             weights: given.weights.map(|_| &*weights),
             preconditioner_matrix: given.preconditioner_matrix.map(|_| matrix(1)).transpose()?,
-            monitor: parcels.iter().any(|(_, parcel)| parcel.has_monitor).then_some(&monitor),
-            viewer: parcels.iter().any(|(_, parcel)| parcel.has_viewer).then_some(&viewer),
+            monitor: parcels.iter().any(|parcel| parcel.has_monitor).then_some(&monitor),
+            viewer: parcels.iter().any(|parcel| parcel.has_viewer).then_some(&viewer),
             ..given
         };
         let workers = system.workers(&self.workers);
-        workers.drive(|| block_on(self.kept.step(Request { workers, system, rhs, ..request }, x)))
+        let report = match workers.drive(|| block_on(self.kept.step(Request { workers, system, rhs, ..request }, x))) {
+            Err(Error::Input(_)) => None,
+            other => Some(other?),
+        };
+        let notice = Notice { progress: take(&mut locked(&news).0), has_iterate: false, end: Some(report) };
+        tell(&notice, &[]);
+        Ok(notice.end.flatten())
     }
+}
 
-    pub fn others(&self, ranks: &Ranks) -> impl Iterator<Item = usize> {
-        self.members.iter().copied().filter(|&rank| rank != ranks.own())
-    }
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

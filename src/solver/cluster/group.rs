@@ -1,15 +1,14 @@
 //! One rank's part in a group. It copies its numbers into shared memory, and sleeps while the driver solves.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::driving::{Arrays, Driver, Notice, Parcel, Places};
+use super::driving::{Arrays, GroupDriver, Notice, Parcel, Places};
 use super::merging::{Grouping, Moves, Rows};
 use super::seating::{Node, Seating};
 use crate::comm::{Ranks, Waiting};
-use crate::host::{Cores, SharedNumbers, Workers};
+use crate::host::{Bell, Cores, Key, SharedNumbers, Workers, headroom};
 use crate::matrix::wells::OwnedWell;
 use crate::matrix::{Pattern, Values};
 use crate::model::{DeviceError, Error, Options, Report, Result, Reuse};
@@ -22,6 +21,8 @@ pub(super) struct Group {
     pub pattern: Arc<Pattern>,
     ranks: Ranks,
     pub size: usize,
+    /// This rank's place among those.
+    member: usize,
     driver_rank: usize,
     /// In the new numbering.
     first_cell: usize,
@@ -29,7 +30,9 @@ pub(super) struct Group {
     /// A rank with no rows has none.
     memory: Option<SharedNumbers>,
     places: Places,
-    driver: Option<Driver>,
+    /// The memory holds the last step's matrices.
+    has_values: bool,
+    driver: Option<GroupDriver>,
 }
 
 /// What a member tells the driver when the group forms.
@@ -64,14 +67,19 @@ impl Group {
             pattern: Arc::clone(&analysis.matrix.pattern),
             ranks: ranks.clone(),
             size: members.len(),
+            member: members.partition_point(|&rank| rank < own),
             driver_rank,
             first_cell: grouping.firsts[own],
             moves,
             memory: None,
             places: Places(Default::default()),
+            has_values: false,
             driver: None,
         };
+        let blocks = ranks
+            .concat(vec![application.rows.iter().map(|rows| rows.columns.len() + rows.offsets.len()).sum::<usize>()]);
         if own == driver_rank {
+            let _headroom = headroom(48 * members.iter().map(|&rank| blocks[rank]).sum::<usize>());
             let mut devices = devices.unwrap_or_default();
             devices.assigned_gpu.clone_from(&seating.seats[own].choice);
             let ranks = ranks.subset(&grouping.ranks_where(|rank, driver| rank == driver));
@@ -83,10 +91,8 @@ impl Group {
     }
 
     fn lead(&mut self, kept: Kept, members: Vec<usize>, own: Application) -> Result<()> {
-        let (ranks, size, matrices, mut own) = (&self.ranks, self.pattern.block_size, own.rows.len(), Some(own));
-        let receive =
-            |&rank: &usize| own.take_if(|_| rank == ranks.own()).unwrap_or_else(|| ranks.receive(rank, Waiting::Awake));
-        let applications = Vec::from_iter(members.iter().map(receive));
+        let (ranks, size, matrices) = (&self.ranks, self.pattern.block_size, own.rows.len());
+        let applications = ranks.receive_from_each(&members, own);
         let lengths = |Application { rows, .. }: &Application| {
             let (values, vector) = (
                 |at: usize| rows.get(at).map_or(0, |rows| rows.columns.len() * size * size),
@@ -95,25 +101,25 @@ impl Group {
             [values(0), values(1), vector, vector, vector, vector]
         };
         let (places, whole) = Places::of(&Vec::from_iter(applications.iter().map(lengths)));
-        let (memory, path) = SharedNumbers::create(whole.0[5].end).map_err(not_shared)?;
+        let (memory, key) = SharedNumbers::create(whole.end(), members.len()).map_err(not_shared)?;
         for (&rank, places) in members.iter().zip(places) {
-            if rank == ranks.own() { self.places = places } else { ranks.send(rank, &(&path, places)) }
+            if rank == ranks.own() { self.places = places } else { ranks.send(rank, &(&key, places)) }
         }
         let here = applications.iter().filter(|member| member.rows[0].offsets.len() > 1);
         let threads = here.clone().map(|member| member.threads).sum::<f64>().round() as usize;
         let workers = Workers::own(threads, Some(Cores::union(here.map(|member| &member.cores))))?;
         let rows = (0..matrices).map(|at| Rows::stacked(applications.iter().map(|member| &member.rows[at]))).collect();
         ranks.wait_for_errors();
-        SharedNumbers::withdraw(&path);
-        (self.memory, self.driver) = (Some(memory), Some(Driver { kept, workers, members, rows, places: whole }));
+        SharedNumbers::withdraw(key);
+        (self.memory, self.driver) = (Some(memory), Some(GroupDriver { kept, workers, members, rows, places: whole }));
         Ok(())
     }
 
     fn join(&mut self, application: &Application) -> Result<()> {
         self.ranks.send(self.driver_rank, application);
-        let (path, places): (PathBuf, Places) = self.ranks.receive(self.driver_rank, Waiting::Asleep);
+        let (key, places): (Key, Places) = self.ranks.receive(self.driver_rank, Waiting::Asleep);
         if self.pattern.rows() > 0 {
-            (self.memory, self.places) = (Some(SharedNumbers::open(&path).map_err(not_shared)?), places);
+            (self.memory, self.places) = (Some(SharedNumbers::open(&key).map_err(not_shared)?), places);
         }
         self.ranks.wait_for_errors();
         Ok(())
@@ -136,10 +142,11 @@ impl Group {
         let structures = [&analysis.matrix].into_iter().chain(&analysis.preconditioner_matrix);
         let matrices = structures.zip([system.matrix].into_iter().chain(system.preconditioner_matrix));
         for (at, ((structure, matrix), out)) in matrices.zip(arrays.values).enumerate() {
-            if reuse < Reuse::Everything {
+            if reuse < Reuse::Everything || !self.has_values {
                 self.moves[at].copy(&Values::new(structure, &matrix, workers, &analysis.spare[at]), out, workers);
             }
         }
+        self.has_values = true;
         arrays.rhs.copy_from_slice(rhs);
         system.weights.iter().for_each(|weights| arrays.weights.copy_from_slice(weights));
         if system.from_guess {
@@ -151,32 +158,29 @@ impl Group {
     /// The report and the own rows of the solution, unless the driver has refused the input.
     pub fn solve(&mut self, request: Request, parcel: Parcel) -> Result<Option<(Report, &[f64])>> {
         let report = match (&mut self.driver, &mut self.memory) {
-            (Some(driver), Some(memory)) => {
-                let report = match driver.step(&self.ranks, request, (parcel, memory.numbers())) {
-                    Err(Error::Input(_)) => None,
-                    other => Some(Box::new(other?)),
-                };
-                let notice = Notice::Done(report.clone());
-                driver.others(&self.ranks).for_each(|rank| self.ranks.send(rank, &notice));
-                report
-            }
+            (Some(driver), Some(memory)) => driver.step(&self.ranks, request, parcel, memory.parts())?,
             _ => self.follow(request, &parcel),
         };
-        Ok(report.map(|report| (*report, &*self.arrays().x)))
+        Ok(report.map(|report| (report, &*self.arrays().x)))
     }
 
-    fn follow(&mut self, Request { system, .. }: Request, parcel: &Parcel) -> Option<Box<Report>> {
-        self.ranks.send(self.driver_rank, parcel);
+    fn follow(&mut self, Request { system, .. }: Request, parcel: &Parcel) -> Option<Report> {
+        let (bells, memory) = self.memory.as_mut().map_or((&[][..], &mut [][..]), SharedNumbers::parts);
+        let (ranks, bell, iterate) = (&self.ranks, bells.get(self.member), &*self.places.arrays(memory).iterate);
+        let mut answer = None;
         loop {
-            let goes_on = match self.ranks.receive(self.driver_rank, Waiting::Asleep) {
-                Notice::Progress(progress) => system.monitor.is_none_or(|monitor| monitor(progress).is_continue()),
-                Notice::Iterate => {
-                    system.viewer.iter().for_each(|viewer| viewer(self.arrays().iterate));
-                    true
-                }
-                Notice::Done(report) => return report,
-            };
-            self.ranks.send(self.driver_rank, &goes_on);
+            let ring = bell.map(Bell::next_ring);
+            answer.map_or_else(
+                || ranks.send(self.driver_rank, parcel),
+                |goes_on: bool| ranks.send(self.driver_rank, &goes_on),
+            );
+            ranks.flush();
+            let notice: Notice =
+                ranks.receive(self.driver_rank, ring.as_ref().map_or(Waiting::Asleep, |ring| Waiting::For(ring)));
+            answer = Some(notice.pass_on(&system, iterate));
+            if let Some(end) = notice.end {
+                return end;
+            }
         }
     }
 
@@ -187,7 +191,11 @@ impl Group {
         if let (Some(driver), Some(memory)) = (&mut self.driver, &mut self.memory) {
             let Arrays { rhs, x, .. } = driver.places.arrays(memory.numbers());
             driver.kept.precondition(rhs, x)?;
-            driver.others(&self.ranks).for_each(|rank| self.ranks.send(rank, &()));
+            driver
+                .members
+                .iter()
+                .filter(|&&rank| rank != self.driver_rank)
+                .for_each(|&rank| self.ranks.send(rank, &()));
         } else {
             self.ranks.receive::<()>(self.driver_rank, Waiting::Asleep);
         }

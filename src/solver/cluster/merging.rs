@@ -8,7 +8,7 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::host::{Workers, take_front};
+use crate::host::{Workers, headroom, take_front};
 use crate::matrix::{Partition, Structure, Values};
 
 /// So many values are copied at once. A library's copy passes the cache by only when it is this long.
@@ -86,6 +86,7 @@ pub(super) struct Moves(Vec<[u32; 2]>);
 
 impl Moves {
     pub fn new(structure: &Structure, partition: &Partition, grouping: &Grouping) -> (Self, Rows) {
+        let _headroom = headroom(48 * structure.pattern.columns.len() + 32 * partition.cells.len());
         let (pattern, numbers) = (&structure.pattern, grouping.columns(structure, partition));
         let (mut moves, mut columns, mut order) = (Vec::new(), Vec::with_capacity(pattern.columns.len()), Vec::new());
         for row in 0..pattern.rows() {

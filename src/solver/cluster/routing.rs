@@ -19,10 +19,19 @@ use crate::solver::step::{Kept, Request};
 pub(crate) struct Cluster {
     ranks: Ranks,
     node: Node,
-    /// Once the GPUs have been looked for: how the ranks share them, or why they cannot.
-    seating: Option<Result<Seating, DeviceError>>,
+    /// Once the GPUs have been looked for: how the ranks share them, if they can.
+    seating: Option<Option<Seating>>,
     /// If the last step went to the GPUs.
     group: Option<Group>,
+}
+
+enum OnGpus {
+    Solved(Box<Report>),
+    NotWorthIt,
+    /// The groups could not be formed.
+    Failed(DeviceError),
+    /// A driver has refused its group's input.
+    Refused,
 }
 
 impl Cluster {
@@ -40,62 +49,58 @@ impl Cluster {
     }
 
     /// `kept` is for the step on this rank's own rows.
-    pub(in crate::solver) fn step(&mut self, kept: &mut Kept, request: Request, x: &mut [f64]) -> Result<Report> {
+    pub fn step(&mut self, kept: &mut Kept, request: Request, x: &mut [f64]) -> Result<Report> {
         let ranks = self.ranks.clone();
         let outcome = ranks.agree(|| {
             let (start, mut times) = (Instant::now(), Times::default());
             let request = Request { system: agreed(&ranks, request.options, request.system)?, ..request };
-            let mut fallback = None;
-            let on_gpus = match ranks.agree(|| self.on_gpus(kept, request, x, &mut times)) {
-                Err(Error::Device(cause)) if self.group.is_none() && !request.options.names_a_gpu() => {
-                    fallback = self
-                        .seating
-                        .take()
-                        .is_some_and(|seating| seating.is_ok())
-                        .then(|| format!("{cause}; going on on the CPU"));
-                    (self.seating, kept.analysis) = (Some(Err(cause)), None);
-                    None
+            let mut report = match self.on_gpus(kept, request, x, &mut times)? {
+                OnGpus::Solved(report) => *report,
+                OnGpus::NotWorthIt => self.on_cpus(kept, request, x)?,
+                OnGpus::Failed(cause) if request.options.names_a_gpu() => return Err(cause.into()),
+                OnGpus::Failed(cause) => {
+                    self.on_cpus(kept, request, x).map(|report| self.without_gpus(cause, report))?
                 }
-                other => other?,
+                OnGpus::Refused => {
+                    // The ranks can say whose input is at fault. If none is, its size was.
+                    let report = self.on_cpus(kept, request, x)?;
+                    let cause = DeviceError::Unsupported("one group has too many rows".into());
+                    if request.options.backend == BackendKind::Gpu {
+                        return Err(cause.into());
+                    }
+                    self.without_gpus(cause, report)
+                }
             };
-            let mut report = on_gpus.map_or_else(|| self.on_cpus(kept, request, x), Ok)?;
-            report.fallbacks.splice(..0, fallback);
-            report
-                .times
-                .iter()
-                .filter(|&(phase, _)| phase != Phase::Step)
-                .for_each(|(phase, time)| times.add(phase, time));
-            times.add(Phase::Step, start.elapsed().saturating_sub(times.get(Phase::Open) + times.get(Phase::Analyse)));
+            let phases = std::mem::take(&mut report.times);
+            phases.iter().filter(|&(phase, _)| phase != Phase::Step).for_each(|(phase, time)| times.add(phase, time));
+            times.add_step(start.elapsed());
             Ok(Report { times, ..report })
         });
         outcome.inspect_err(|error| kept.recover_from(error))
     }
 
-    pub(in crate::solver) fn precondition(&mut self, kept: &mut Kept, r: &[f64], z: &mut [f64]) -> Result<()> {
+    pub fn precondition(&mut self, kept: &mut Kept, r: &[f64], z: &mut [f64]) -> Result<()> {
         match &mut self.group {
-            Some(group) if kept.analysis.is_some() => self.ranks.agree(|| group.precondition(r, z)),
+            Some(group) if kept.analysis.is_some() => {
+                self.ranks.agree(|| group.precondition(r, z)).inspect_err(|error| kept.recover_from(error))
+            }
             _ => kept.precondition(r, z),
         }
     }
 
     fn on_cpus(&mut self, kept: &mut Kept, request: Request, x: &mut [f64]) -> Result<Report> {
         let report = request.workers.drive(|| block_on(kept.step(request, x)))?;
-        if self.group.take().is_some() && request.options.backend == BackendKind::Gpu && report.iterations > 0.0 {
-            return Err(
-                DeviceError::Unsupported("the rows of one GPU's ranks are too many for one process".into()).into()
-            );
-        }
+        self.group = None;
         Ok(Report { device: format!("{}, on each of {} ranks", report.device, self.ranks.count()), ..report })
     }
 
-    /// `None` if GPUs do not pay. So too if a driver refuses the input: the ranks can then say whose is at fault.
-    fn on_gpus(
-        &mut self,
-        kept: &mut Kept,
-        request: Request,
-        x: &mut [f64],
-        times: &mut Times,
-    ) -> Result<Option<Report>> {
+    fn without_gpus(&mut self, cause: DeviceError, mut report: Report) -> Report {
+        report.fallbacks.insert(0, format!("{cause}; going on on the CPU"));
+        self.seating = Some(None);
+        report
+    }
+
+    fn on_gpus(&mut self, kept: &mut Kept, request: Request, x: &mut [f64], times: &mut Times) -> Result<OnGpus> {
         let (Request { options, workers, system, rhs, .. }, ranks) = (request, &self.ranks);
         let size = system.matrix.block_size();
         let own = [
@@ -109,13 +114,16 @@ impl Cluster {
         // There may be a GPU for each rank.
         if self.seating.is_none() && (pays(GpuState::NotLookedFor, 1) || pays(GpuState::NotLookedFor, ranks.count())) {
             let start = Instant::now();
-            self.seating = Some(Ok(ranks.agree(|| Seating::new(ranks, &self.node, options))?));
+            self.seating = match ranks.agree(|| Ok(Seating::new(ranks, &self.node, options)))? {
+                Err(cause) if options.names_a_gpu() => return Ok(OnGpus::Failed(cause)),
+                seating => Some(seating.ok()),
+            };
             times.add(Phase::Open, start.elapsed());
         }
         let state = if self.group.is_some() { GpuState::Open } else { GpuState::Found };
         let seating = match &self.seating {
-            Some(Ok(seating)) if pays(state(seating.facts), seating.gpus) => seating,
-            _ => return Ok(None),
+            Some(Some(seating)) if pays(state(seating.facts), seating.gpus) => seating,
+            _ => return Ok(OnGpus::NotWorthIt),
         };
 
         let start = Instant::now();
@@ -126,20 +134,26 @@ impl Cluster {
             Some(known) if Arc::ptr_eq(&known.pattern, &analysis.matrix.pattern) => known,
             old => {
                 let start = Instant::now();
-                let new = ranks.agree(|| Group::new(analysis, seating, &self.node, options, old.take()))?;
+                let new = match ranks.agree(|| Group::new(analysis, seating, &self.node, options, old.take())) {
+                    Err(Error::Device(cause)) => return Ok(OnGpus::Failed(cause)),
+                    other => other?,
+                };
                 times.add(Phase::Analyse, start.elapsed());
                 old.insert(new)
             }
         };
         let (start, parcel, members) = (Instant::now(), group.pack(analysis, request, x)?, group.size);
         times.add(Phase::Upload, start.elapsed());
-        let Some((report, own)) = group.solve(request, parcel)? else { return Ok(None) };
+        let Some((report, own)) = group.solve(request, parcel)? else { return Ok(OnGpus::Refused) };
         let whole = if system.neighbours.is_some() {
             analysis.solution.starting_from(Some(own), &analysis.partition)
         } else {
             own
         };
         x.copy_from_slice(&whole[..x.len()]);
-        Ok(Some(Report { device: format!("{}, shared by {members} ranks", report.device), ..report }))
+        Ok(OnGpus::Solved(Box::new(Report {
+            device: format!("{}, shared by {members} ranks", report.device),
+            ..report
+        })))
     }
 }

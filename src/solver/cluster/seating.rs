@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::comm::Ranks;
 use crate::device::gpu::Adapter;
 use crate::host::Cores;
-use crate::model::{GpuFacts, Options, Result};
+use crate::model::{DeviceError, GpuFacts, Options};
 
 /// The ranks that share this one's memory.
 pub(super) struct Node {
@@ -46,7 +46,7 @@ pub(super) struct Seating {
 
 impl Seating {
     /// A node's ranks go to its GPUs in consecutive runs, unless they name their own. Few processes load a driver.
-    pub fn new(ranks: &Ranks, node: &Node, options: &Options) -> Result<Self> {
+    pub fn new(ranks: &Ranks, node: &Node, options: &Options) -> Result<Self, DeviceError> {
         let own = ranks.own();
         let choice = options.device.clone().or_else(|| {
             let offers = (node.ranks[0] == own).then(|| (node.number, block_on(Adapter::choices())));
@@ -55,7 +55,9 @@ impl Seating {
         });
         let seats = ranks.concat(vec![Seat { node: node.number, choice }]);
         let find = || block_on(Adapter::find(seats[own].choice.as_deref())).map(|adapter| adapter.facts());
-        let found = ranks.concat(Vec::from_iter((!seats[..own].contains(&seats[own])).then(find).transpose()?));
+        let named = || find().map_err(|cause| DeviceError::OnRank { rank: own, cause: Box::new(cause) });
+        let found = ranks.concat(Vec::from_iter((!seats[..own].contains(&seats[own])).then(named)));
+        let found = found.into_iter().collect::<Result<Vec<_>, _>>()?;
         Ok(Self { seats, gpus: found.len(), facts: found.iter().fold(found[0], |all, &one| all.and(one)) })
     }
 }

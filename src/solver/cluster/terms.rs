@@ -20,6 +20,9 @@ pub(super) fn agreed<'a>(ranks: &Ranks, options: &Options, mut system: System<'a
     if options.fpga_bitstream().is_some() {
         return Err(InputError::Option("the FPGA serves one process alone".into()));
     }
+    if system.output.is_some() {
+        return Err(InputError::OutputBuffer("serves one process alone".into()));
+    }
     let own = Terms {
         options: Options {
             threads: None,
