@@ -25,6 +25,22 @@ impl Cores {
         Self { usable: allowed.len(), allowed: Vec::from_iter(allowed) }
     }
 
+    /// Keeps this thread on its core during `sleep`. Ranks that wake while the cores are still busy would otherwise
+    /// crowd onto a few, and take milliseconds to spread again.
+    pub fn stay_during<R>(sleep: impl FnOnce() -> R) -> R {
+        struct Restore(Cores);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                self.0.move_here();
+            }
+        }
+        let _restore = current().zip(affinity()).map(|(core, allowed)| {
+            Self { allowed: vec![core], usable: 1 }.move_here();
+            Restore(Self { usable: allowed.len(), allowed })
+        });
+        sleep()
+    }
+
     /// Lets this thread run on them, whichever core its process was bound to. A refusal only costs time.
     pub(super) fn move_here(&self) {
         #[cfg(target_os = "linux")]
@@ -49,6 +65,17 @@ fn affinity() -> Option<Vec<usize>> {
 
 #[cfg(not(target_os = "linux"))]
 fn affinity() -> Option<Vec<usize>> {
+    None
+}
+
+#[cfg(target_os = "linux")]
+fn current() -> Option<usize> {
+    // SAFETY: it has no conditions.
+    usize::try_from(unsafe { libc::sched_getcpu() }).ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn current() -> Option<usize> {
     None
 }
 

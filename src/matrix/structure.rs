@@ -87,7 +87,9 @@ impl Structure {
 
     /// Writes the values of the block rows `rows`, as the pattern wants them.
     pub(super) fn write_rows(&self, matrix: &Matrix, rows: Range<usize>, out: &mut [f64]) {
-        out.fill(0.0);
+        if self.in_place(matrix).is_none() {
+            out.fill(0.0);
+        }
         match (&self.gather, matrix.source) {
             (None, Source::Stored(values)) => out.copy_from_slice(&values[self.pattern.values_of(&rows)]),
             (None, Source::Assembled(assemble)) => assemble(rows, out),

@@ -66,6 +66,14 @@ impl<'a> Values<'a> {
         }
     }
 
+    pub fn write_rows(&self, rows: Range<usize>, out: &mut [f64]) {
+        self.structure.write_rows(self.matrix, rows, out);
+    }
+
+    pub fn lie_in_place(&self) -> bool {
+        self.structure.in_place(self.matrix).is_some()
+    }
+
     #[inline(always)]
     pub fn with_diagonal<R>(&self, cell: usize, read: impl FnOnce(&[f64]) -> R) -> R {
         let Some(entry) = self.pattern.diagonal.get(cell) else { return read(&self.ghost_diagonals[&cell]) };

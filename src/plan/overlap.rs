@@ -7,7 +7,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::factors::FactorPlan;
-use crate::comm::Halo;
+use crate::comm::{Halo, Numbering};
 use crate::host::{headroom, take_front};
 use crate::matrix::block::{blocks, invert};
 use crate::matrix::{Naming, OwnedMatrix, Step, Structure, Values};
@@ -21,7 +21,7 @@ const STRONG_CUT: f64 = 0.6;
 pub(crate) struct Overlap {
     /// For the ghosts that the factors have.
     pub halo: Arc<Halo>,
-    /// The blocks of their rows, as the diagonal of a matrix. The last is zero, and stands for each other ghost's row.
+    /// The blocks of their rows, as the diagonal of a matrix.
     pub blocks: OwnedMatrix,
     pub structure: Structure,
 }
@@ -35,42 +35,36 @@ impl Overlap {
         plan: impl FnOnce(&Values) -> Result<FactorPlan, InputError>,
     ) -> Result<(FactorPlan, Option<Self>), InputError> {
         let (pattern, cells) = (&**step.matrix.pattern, &step.partition.cells);
-        let halo = Halo::of(cells, beyond_strong_cuts(step, pressure).into_iter());
+        // Any ghost of a residual is zero, and those of the result are free, so the overlap numbers its own.
+        let mut rows = Numbering::new(step.ranks(), cells.owned, cells.all);
+        beyond_strong_cuts(step, pressure).into_iter().for_each(|ghost| _ = rows.number(cells.id(ghost)));
+        let halo = Halo::of(&rows, rows.owned..rows.len());
         if halo.is_empty() {
             return Ok((plan(step.matrix)?, None));
         }
-        let _headroom = headroom((pattern.columns.len() + 8 * cells.ghosts().len()) * (16 * pattern.area() + 32));
+        let _headroom = headroom((pattern.columns.len() + 16 * rows.ghosts().len()) * (16 * pattern.area() + 32));
         let ids = |row: usize| pattern.columns[pattern.entries(row)].iter().map(|&column| cells.id(column as usize));
-        let (mut ghost_rows, mut next) = (vec![Vec::new(); cells.ghosts().len()], pattern.columns.len() as u32..);
-        for (ghost, columns) in halo.fetch(|row, out| out.extend(ids(row))) {
-            let entries = columns.into_iter().zip(&mut next);
-            ghost_rows[ghost - cells.owned].extend(entries.filter_map(|(id, source)| Some((cells.find(id)?, source))));
-        }
-        let count = next.start + 1 - pattern.columns.len() as u32;
+        let of_ghosts = halo.fetch(|row, out| out.extend(ids(row)));
+        // A device needs at least one.
+        let count = of_ghosts.iter().map(|(_, columns)| columns.len() as u32).sum::<u32>().max(1);
         let (row_offsets, columns, values) =
             ((0..=count).collect(), (0..count).collect(), vec![0.0; count as usize * pattern.area()]);
         let blocks = OwnedMatrix { block_size: pattern.block_size, row_offsets, columns, values };
         let mut overlap = Self { halo: halo.into(), structure: analysed(&blocks, step)?, blocks };
         overlap.fetch(step.matrix);
 
-        let has_row =
-            |column: u32| (column as usize).checked_sub(cells.owned).is_none_or(|ghost| !ghost_rows[ghost].is_empty());
         let mut wider = OwnedMatrix {
             block_size: pattern.block_size,
             row_offsets: vec![0],
             columns: Vec::new(),
             values: Vec::new(),
         };
-        let (own, mut sources) = (step.matrix.all(), Vec::new());
-        for row in 0..cells.len() {
-            let mut entries = match row.checked_sub(cells.owned) {
-                None => pattern.entries(row).map(|entry| (pattern.columns[entry], entry as u32)).collect(),
-                Some(ghost) if ghost_rows[ghost].is_empty() => vec![(row as u32, next.start)],
-                Some(ghost) => ghost_rows[ghost].clone(),
-            };
+        let (own, mut sources, mut next) = (step.matrix.all(), Vec::new(), 0..);
+        for columns in (0..rows.owned).map(|row| ids(row).collect()).chain(of_ghosts.into_iter().map(|ghost| ghost.1)) {
+            let entries = columns.into_iter().zip(&mut next).filter_map(|(id, source)| Some((rows.find(id)?, source)));
+            let mut entries: Vec<(u32, u32)> = entries.collect();
             entries.sort_unstable();
-            for (column, source) in entries.into_iter().filter(|&(column, _)| has_row(column) || column as usize == row)
-            {
+            for (column, source) in entries {
                 let first = source as usize * pattern.area();
                 let block =
                     first.checked_sub(own.len()).map_or_else(|| &own[first..], |first| &overlap.blocks.values[first..]);

@@ -1,9 +1,7 @@
 """Times steps on the ranks of `mpirun`, each with a consecutive range of a BSR system's rows.
 
-    python ranks.py PREFIX --unpack              once, so that a rank can read its rows alone
-    mpirun -np 16 python ranks.py PREFIX cpu     with -np 1, one process and all its threads
-
-PREFIX.npz and PREFIX-rhs.npy are the system.
+python ranks.py PREFIX --unpack SYSTEM       once, from SYSTEM.npz and SYSTEM-rhs.npy
+mpirun -np 16 python ranks.py PREFIX cpu     with -np 1, one process and all its threads
 """
 
 import argparse
@@ -15,7 +13,18 @@ import numpy as np
 import scipy.sparse as sp
 from mpi4py import MPI
 
-ARRAYS = ("data", "indices", "indptr")
+
+def unpack(prefix: str, owners: str | None, out: str) -> None:
+    A, b = sp.load_npz(f"{prefix}.npz"), np.load(f"{prefix}-rhs.npy")
+    size, cells = A.data.shape[1], len(A.indptr) - 1
+    order = np.argsort(np.load(owners), kind="stable") if owners else np.arange(cells)
+    # Each block's place, counted from 1, as the value of a scalar matrix.
+    places = sp.csr_array((np.arange(1, len(A.indices) + 1), A.indices, A.indptr))[order][:, order]
+    places.sort_indices()
+    arrays = {"data": A.data[places.data - 1], "indices": places.indices, "indptr": places.indptr}
+    np.save(f"{out}-b.npy", b.reshape(cells, size)[order].ravel())
+    for name, array in arrays.items():
+        np.save(f"{out}-{name}.npy", array)
 
 
 def own_rows(prefix: str, comm: MPI.Comm) -> tuple[sp.bsr_array, np.ndarray]:
@@ -27,23 +36,22 @@ def own_rows(prefix: str, comm: MPI.Comm) -> tuple[sp.bsr_array, np.ndarray]:
 
     offsets = np.load(f"{prefix}-indptr.npy")
     first, end = (rank * (len(offsets) - 1) // comm.size for rank in (comm.rank, comm.rank + 1))
-    data, indices = (part(name, int(offsets[first]), int(offsets[end])) for name in ARRAYS[:2])
+    data, indices = (part(name, int(offsets[first]), int(offsets[end])) for name in ("data", "indices"))
     size = data.shape[1]
     shape = ((end - first) * size, (len(offsets) - 1) * size)
-    return sp.bsr_array((data, indices, offsets[first : end + 1] - offsets[first]), shape), part("rhs", first * size, end * size)
+    return sp.bsr_array((data, indices, offsets[first : end + 1] - offsets[first]), shape), part("b", first * size, end * size)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prefix")
     parser.add_argument("backend", nargs="?", default="auto")
-    parser.add_argument("--unpack", action="store_true")
+    parser.add_argument("--unpack", metavar="SYSTEM")
+    parser.add_argument("--owners", help="with --unpack: sorts the cells by the ranks in this .npy file")
     parser.add_argument("--steps", type=int, default=15)
     arguments, comm = parser.parse_args(), MPI.COMM_WORLD
     if arguments.unpack:
-        whole = sp.load_npz(f"{arguments.prefix}.npz")
-        for name in ARRAYS:
-            np.save(f"{arguments.prefix}-{name}.npy", getattr(whole, name))
+        unpack(arguments.unpack, arguments.owners, arguments.prefix)
         return
     A, b = own_rows(arguments.prefix, comm)
     solver = krylith.Solver(comm=comm if comm.size > 1 else None, backend=arguments.backend)

@@ -82,6 +82,8 @@ impl<S: Real, T: Real> Cpu<S, T> {
     fn execute(&mut self, op: &Op) {
         let Self { workers, scalars, working, wide, matrices, wells, factors, maps, stencils, swept, weighted, .. } =
             self;
+        // The methods have no use for the ghosts of their vectors. The first matrix is the system's.
+        let owned = ..matrices[0].pattern.unknowns();
         let value = |coefficient| match coefficient {
             Coefficient::Zero => 0.0,
             Coefficient::One => 1.0,
@@ -99,10 +101,10 @@ impl<S: Real, T: Real> Cpu<S, T> {
                 let (a, b) = (value(a), (b != Coefficient::Zero).then(|| value(b)));
                 match (x.width, y.width) {
                     (Width::Working, Width::Working) => {
-                        writing(working, y, |all, y| vectors::axpby(a, &all[x.index], b, y, workers))
+                        writing(working, y, |all, y| vectors::axpby(a, &all[x.index], b, &mut y[owned], workers))
                     }
-                    (Width::Working, _) => vectors::axpby(a, &working[x.index], b, &mut wide[y.index], workers),
-                    (_, Width::Working) => vectors::axpby(a, &wide[x.index], b, &mut working[y.index], workers),
+                    (Width::Working, _) => vectors::axpby(a, &working[x.index], b, &mut wide[y.index][owned], workers),
+                    (_, Width::Working) => vectors::axpby(a, &wide[x.index], b, &mut working[y.index][owned], workers),
                     _ => writing(wide, y, |all, y| vectors::axpby(a, &all[x.index], b, y, workers)),
                 }
             }
@@ -112,17 +114,32 @@ impl<S: Real, T: Real> Cpu<S, T> {
                 }
             }
             Op::Scale { y, by } => writing(working, y, |all, y| vectors::scale(y, &all[by.index], workers)),
-            Op::Dots { y, dots } => {
-                keep_sums(scalars, dots, vectors::dots(&working[dots.w.index], &working[y.index], workers))
-            }
+            Op::Dots { y, dots } => keep_sums(
+                scalars,
+                dots,
+                vectors::dots(&working[dots.w.index][owned], &working[y.index][owned], workers),
+            ),
             Op::AxpbyTwice { y, a, u, b, v } => writing(working, y, |all, y| {
-                vectors::axpby_twice(y, T::of(value(a)), &all[u.index], T::of(value(b)), &all[v.index], workers);
+                vectors::axpby_twice(
+                    &mut y[owned],
+                    T::of(value(a)),
+                    &all[u.index],
+                    T::of(value(b)),
+                    &all[v.index],
+                    workers,
+                );
             }),
             Op::Advance { save, a, z, v, r, dots } => {
                 let [x, saved] = wide.get_disjoint_mut([save.from.index, save.to.index]).expect("they are two vectors");
-                let (a, saved) = (T::of(scalars[a.0]), (scalars[save.condition.0] != 0.0).then_some(&mut saved[..]));
+                let (a, saved) = (T::of(scalars[a.0]), (scalars[save.condition.0] != 0.0).then_some(&mut saved[owned]));
                 let parts = writing(working, r, |all, r| {
-                    vectors::advance(a, [z, v, dots.w].map(|vector| &all[vector.index][..]), (x, saved), r, workers)
+                    vectors::advance(
+                        a,
+                        [z, v, dots.w].map(|vector| &all[vector.index][..]),
+                        (&mut x[owned], saved),
+                        &mut r[owned],
+                        workers,
+                    )
                 });
                 keep_sums(scalars, dots, parts);
             }
@@ -160,7 +177,7 @@ impl<S: Real, T: Real> Cpu<S, T> {
             Op::BasisDots { basis, y, into } => {
                 let parts = vectors::basis_dots(
                     &working[basis.first..][..basis.count],
-                    y.map(|y| &working[y.index][..]),
+                    y.map(|y| &working[y.index][owned]),
                     workers,
                 );
                 (0..into.length).for_each(|at| scalars[into.first + at] = parts.iter().map(|part| part[at]).sum());
@@ -169,11 +186,11 @@ impl<S: Real, T: Real> Cpu<S, T> {
                 let (b, coefficients) = ((b != Coefficient::Zero).then(|| value(b)), &scalars[coefficients.first..]);
                 let basis = basis.first..basis.first + basis.count;
                 match y.width {
-                    Width::Working => {
-                        writing(working, y, |all, y| vectors::combine(&all[basis], coefficients, b, y, workers))
-                    }
+                    Width::Working => writing(working, y, |all, y| {
+                        vectors::combine(&all[basis], coefficients, b, &mut y[owned], workers)
+                    }),
                     Width::Wide | Width::Pairs => {
-                        vectors::combine(&working[basis], coefficients, b, &mut wide[y.index], workers)
+                        vectors::combine(&working[basis], coefficients, b, &mut wide[y.index][owned], workers)
                     }
                 }
             }

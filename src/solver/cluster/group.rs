@@ -175,8 +175,8 @@ impl Group {
                 |goes_on: bool| ranks.send(self.driver_rank, &goes_on),
             );
             ranks.flush();
-            let notice: Notice =
-                ranks.receive(self.driver_rank, ring.as_ref().map_or(Waiting::Asleep, |ring| Waiting::For(ring)));
+            let waiting = ring.as_ref().map_or(Waiting::Asleep, |ring| Waiting::For(ring));
+            let notice: Notice = Cores::stay_during(|| ranks.receive(self.driver_rank, waiting));
             answer = Some(notice.pass_on(&system, iterate));
             if let Some(end) = notice.end {
                 return end;

@@ -11,9 +11,6 @@ use serde::{Deserialize, Serialize};
 use crate::host::{Workers, headroom, take_front};
 use crate::matrix::{Partition, Structure, Values};
 
-/// So many values are copied at once. A library's copy passes the cache by only when it is this long.
-const VALUES_IN_A_COPY: usize = 1 << 21;
-
 pub(super) struct Grouping {
     /// That of each rank.
     pub drivers: Vec<usize>,
@@ -81,8 +78,8 @@ impl Rows {
     }
 }
 
-/// The blocks that change their place within a row, so that its new columns rise: where to, and from where.
-pub(super) struct Moves(Vec<[u32; 2]>);
+/// The blocks that change their place within a row, so that its new columns rise: the row, where to, and from where.
+pub(super) struct Moves(Vec<[u32; 3]>);
 
 impl Moves {
     pub fn new(structure: &Structure, partition: &Partition, grouping: &Grouping) -> (Self, Rows) {
@@ -93,7 +90,7 @@ impl Moves {
             order.extend(pattern.entries(row).map(|entry| (numbers[pattern.columns[entry] as usize], entry as u32)));
             order.sort_unstable();
             for (column, from) in order.drain(..) {
-                moves.extend(Some([columns.len() as u32, from]).filter(|&[to, from]| to != from));
+                moves.extend(Some([row as u32, columns.len() as u32, from]).filter(|&[_, to, from]| to != from));
                 columns.push(column);
             }
         }
@@ -102,18 +99,30 @@ impl Moves {
 
     pub fn copy(&self, values: &Values, mut out: &mut [f64], workers: &Workers) {
         let (pattern, area) = (values.pattern, values.pattern.area());
-        let jobs = pattern.runs(0..pattern.rows(), VALUES_IN_A_COPY / area);
-        workers.map(jobs.map(|rows| (take_front(&mut out, pattern.values_of(&rows).len()), rows)), |(out, rows)| {
-            let entries = pattern.entries_of(&rows);
-            let [start, end] =
-                [entries.start, entries.end].map(|entry| self.0.partition_point(|at| (at[0] as usize) < entry));
-            values.with_rows(rows, |given| {
-                out.copy_from_slice(given);
-                for pair in &self.0[start..end] {
-                    let [to, from] = pair.map(|entry| (entry as usize - entries.start) * area);
-                    out[to..][..area].copy_from_slice(&given[from..][..area]);
+        // The C library passes the cache by only for a very long copy, which is then a fifth quicker.
+        let longest = pattern.columns.len().div_ceil(workers.count());
+        let jobs: Vec<_> = if values.lie_in_place() {
+            pattern.runs(0..pattern.rows(), longest).collect()
+        } else {
+            pattern.jobs().collect()
+        };
+        workers.map(
+            jobs.into_iter().map(|rows| (take_front(&mut out, pattern.values_of(&rows).len()), rows)),
+            |(out, rows)| {
+                let (first, mut moved) = (pattern.offsets[rows.start], Vec::new());
+                let [start, end] =
+                    [rows.start, rows.end].map(|row| self.0.partition_point(|at| (at[0] as usize) < row));
+                let block = |entry: u32| (entry - first) as usize * area..(entry + 1 - first) as usize * area;
+                values.write_rows(rows, out);
+                for in_row in self.0[start..end].chunk_by(|a, b| a[0] == b[0]) {
+                    moved.clear();
+                    in_row.iter().for_each(|&[.., from]| moved.extend_from_slice(&out[block(from)]));
+                    in_row
+                        .iter()
+                        .zip(moved.chunks_exact(area))
+                        .for_each(|(&[_, to, _], moved)| out[block(to)].copy_from_slice(moved));
                 }
-            })
-        });
+            },
+        );
     }
 }
