@@ -10,7 +10,7 @@ use krylith::{BackendKind, Banks, Method, Options, Ordering, Precision, Precondi
 ///
 /// Exit status: 0 converged, 1 not converged, 2 bad input or usage, 3 device error.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, args_override_self = true)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
