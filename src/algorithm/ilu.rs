@@ -42,7 +42,7 @@ impl Ilu {
         let _headroom = headroom(48 * values.pattern.columns.len() + 64 * values.pattern.rows());
         let tiling = match recipe.preconditioner {
             Preconditioner::Jacobi => Tiling::diagonal(values.pattern, shape.rows),
-            _ => Tiling::new(recipe.ordering, values, shape, recipe.multigrid_pressure(), workers),
+            _ => Tiling::new(recipe, values, shape, workers),
         };
         let fill = match recipe.preconditioner {
             Preconditioner::Ilu0 | Preconditioner::ChowPatel => Fill::Pattern,

@@ -3,7 +3,7 @@
 use super::cpr::PressureStage;
 use super::ilu::{Ilu, IluPlan};
 use crate::matrix::Step;
-use crate::model::{DeviceResult, InputError, Preconditioner, PressureUse, Recipe};
+use crate::model::{DeviceResult, InputError, Preconditioner, Recipe};
 use crate::plan::{Hierarchy, TileShape};
 use crate::program::{Matrix, Op, Program, Vector, Wells, Workspace};
 
@@ -18,14 +18,9 @@ pub(crate) fn plan_multigrid(recipe: &Recipe, step: &Step) -> Option<Hierarchy> 
 }
 
 /// The parts of a preconditioner that one step uses.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Parts {
-    pub pressure_use: PressureUse,
     pub has_strong_wells: bool,
-}
-
-impl Parts {
-    pub const SMOOTHER: Self = Self { pressure_use: PressureUse::Skipped, has_strong_wells: false };
 }
 
 pub(crate) struct Preconditioning {
@@ -67,8 +62,8 @@ impl Preconditioning {
         Self { a, smoothed: a, smoother: None, strong_wells: Wells(0), pressure_stage: None }
     }
 
-    pub fn set_up(&self, program: &mut Program, pressure_use: PressureUse, weights_are_given: bool) {
-        let stage = self.stage(pressure_use);
+    pub fn set_up(&self, program: &mut Program, weights_are_given: bool) {
+        let stage = &self.pressure_stage;
         stage.iter().for_each(|stage| stage.set_up(program, self.a, weights_are_given));
         // Here a GPU runs it beside the inversion of the last level, which occupies one workgroup.
         self.smoother.iter().for_each(|smoother| smoother.set_up(program, self.smoothed));
@@ -84,13 +79,9 @@ impl Preconditioning {
                 program.push(Op::AddWellTerms { wells: self.strong_wells, y: z });
             }
         };
-        match self.stage(parts.pressure_use) {
+        match &self.pressure_stage {
             None => smooth(program, z, r),
             Some(stage) => stage.apply(program, self.a, smooth, z, r),
         }
-    }
-
-    fn stage(&self, pressure_use: PressureUse) -> Option<&PressureStage> {
-        self.pressure_stage.as_ref().filter(|_| pressure_use != PressureUse::Skipped)
     }
 }

@@ -3,7 +3,7 @@
 use crate::algorithm::{Parts, Stop};
 use crate::host::{MaybeSend, Stamp, Task};
 use crate::matrix::Step;
-use crate::model::{DeviceError, Ordering, PressureUse, Times};
+use crate::model::{DeviceError, Ordering, Times};
 use crate::verdict::{Residual, Squares};
 
 /// Set up for one pattern and one recipe. It holds an iterate, which it improves pass by pass. The
@@ -13,12 +13,7 @@ pub(crate) trait Backend: MaybeSend {
     fn load<'a>(&'a mut self, step: &'a Step<'a>) -> Task<'a, Loaded>;
 
     /// Builds the preconditioner.
-    fn factorise<'a>(
-        &'a mut self,
-        step: &'a Step<'a>,
-        loaded: Loaded,
-        pressure_use: PressureUse,
-    ) -> Task<'a, Factorised>;
+    fn factorise<'a>(&'a mut self, step: &'a Step<'a>, loaded: Loaded) -> Task<'a, Factorised>;
 
     /// Takes over the right-hand side and the first iterate, which without a guess is zero.
     fn begin<'a>(

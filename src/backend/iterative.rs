@@ -14,7 +14,7 @@ use crate::matrix::Step;
 use crate::matrix::norm::{largest, norm};
 use crate::matrix::rounding::unit_scale;
 use crate::matrix::wells::{Layout, LumpedWells};
-use crate::model::{DeviceResult, Precision, Preconditioner, PressureUse, Recipe, Result};
+use crate::model::{DeviceResult, Precision, Preconditioner, Recipe, Result};
 use crate::plan::TileShape;
 use crate::program::{Device, Input, Matrix, Scalars, Workspace};
 use crate::simd::Numbers;
@@ -107,11 +107,16 @@ impl Iterative {
     }
 
     /// Returns whether the smoother has any. A caller's own matrix for it may hold them already.
-    async fn load_strong_wells(&mut self, step: &Step<'_>, has_cpr: bool) -> DeviceResult<bool> {
+    async fn load_strong_wells(&mut self, step: &Step<'_>) -> DeviceResult<bool> {
         if self.recipe.preconditioner == Preconditioner::None || self.preconditioner_matrix.is_some() {
             return Ok(false);
         }
-        let wells = &Arc::new(self.lumped(step).for_smoothing(step.matrix, has_cpr, &self.strong_wells, step.workers));
+        let wells = &Arc::new(self.lumped(step).for_smoothing(
+            step.matrix,
+            self.has_pressure_stage(),
+            &self.strong_wells,
+            step.workers,
+        ));
         self.strong_wells = Arc::clone(&wells.layout);
         self.write(Input::Wells { to: self.programs.preconditioner.strong_wells, wells }).await?;
         // With split wells their terms need an exchange, in which all ranks take part.
@@ -288,12 +293,7 @@ impl Backend for Iterative {
         })
     }
 
-    fn factorise<'a>(
-        &'a mut self,
-        step: &'a Step<'a>,
-        loaded: Loaded,
-        pressure_use: PressureUse,
-    ) -> Task<'a, Factorised> {
+    fn factorise<'a>(&'a mut self, step: &'a Step<'a>, loaded: Loaded) -> Task<'a, Factorised> {
         Box::pin(async move {
             if let (Some(to), Some(values)) = (self.preconditioner_matrix, step.preconditioner_matrix) {
                 self.write(Input::Matrix { to, values, wells: &LumpedWells::default(), scale: loaded.scale }).await?;
@@ -302,23 +302,20 @@ impl Backend for Iterative {
             if let Some(smoother) = &mut preconditioner.smoother {
                 smoother.load_overlap(&mut **device, step, loaded.scale).await?;
             }
-            let stage = preconditioner.pressure_stage.as_ref().filter(|_| pressure_use != PressureUse::Skipped);
+            let stage = preconditioner.pressure_stage.as_ref();
             if let (Some(stage), Some(values)) = (stage, step.weights) {
                 let unknowns = step.partition.cells.all * step.partition.block_size;
                 let scale = unit_scale(norm(values, step.workers, step.ranks()) / (unknowns as f64).sqrt());
                 device.write(Input::Vector { to: stage.weights, values, scale }).await?;
             }
-            let parts = Parts { pressure_use, has_strong_wells: !self.strong_wells.by_cell.is_empty() };
+            let parts = Parts { has_strong_wells: !self.strong_wells.by_cell.is_empty() };
             // A GPU then compiles the shaders of a first step side by side.
             for job in typical_jobs(Mode { parts, is_weighted: false }) {
                 self.programs.prepare(job)?;
             }
-            self.programs.run(Job::SetUp { pressure_use, weights_are_given: step.weights.is_some() }).await?;
+            self.programs.run(Job::SetUp { weights_are_given: step.weights.is_some() }).await?;
             let finished = self.programs.device().stamp();
-            let parts = Parts {
-                has_strong_wells: self.load_strong_wells(step, pressure_use != PressureUse::Skipped).await?,
-                ..parts
-            };
+            let parts = Parts { has_strong_wells: self.load_strong_wells(step).await? };
             Ok(Factorised { from: loaded, parts, finished })
         })
     }

@@ -9,13 +9,12 @@ use strum::VariantArray;
 use super::iterate::{Iterate, OnDevice};
 use crate::algorithm::{Convergence, Equation, Krylov, Parts, Preconditioning, RowWeights, krylov_method};
 use crate::matrix::Partition;
-use crate::model::{DeviceResult, Method, PressureUse};
+use crate::model::{DeviceResult, Method};
 use crate::program::{Device, Formulas, Linked, Matrix, Op, Program, Scalar, Vector, Workspace};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Job {
     SetUp {
-        pressure_use: PressureUse,
         weights_are_given: bool,
     },
     /// The first residual of a pass, from the right-hand side or from the device's true residual.
@@ -99,12 +98,10 @@ impl Operands {
             _ => Scalar::ZERO,
         };
         let mut recorded = Program { ops: Vec::new(), guard };
-        let (program, parts) = (&mut recorded, Parts::SMOOTHER);
+        let (program, parts) = (&mut recorded, Parts::default());
         let equation = Equation { a, x: correction, r, convergence, preconditioner, parts, row_weights: None };
         match job {
-            Job::SetUp { pressure_use, weights_are_given } => {
-                preconditioner.set_up(program, pressure_use, weights_are_given)
-            }
+            Job::SetUp { weights_are_given } => preconditioner.set_up(program, weights_are_given),
             Job::FirstResidual { from_zero } => self.on_device().iter().for_each(|iterate| {
                 program.multiple(r, iterate.residual_scale, if from_zero { iterate.rhs } else { correction });
             }),
@@ -193,7 +190,7 @@ pub(crate) fn all_formulas(device: impl Fn() -> Box<dyn Device>) -> DeviceResult
     let mut formulas = vec![Formulas::default()];
     for &method in Method::VARIANTS {
         let operands = Operands::new(&mut Workspace::new(device(), 0), method, 3, Matrix(0))?;
-        for job in typical_jobs(Mode { parts: Parts::SMOOTHER, is_weighted: false }).chain([Job::FormIterate]) {
+        for job in typical_jobs(Mode { parts: Parts::default(), is_weighted: false }).chain([Job::FormIterate]) {
             let ops = operands.record(job, &Preconditioning::none(operands.a)).ops.into_iter();
             formulas.extend(ops.filter_map(|op| if let Op::Formulas(own) = op { Some(own) } else { None }));
         }

@@ -86,7 +86,7 @@ impl<'a> Refinement<'a> {
         self.first_reduction.get_or_insert(start.plain);
 
         let (first_iteration, first, tolerance) = (self.iterations, start.plain, self.verifier.criterion.tolerance);
-        let mut limit = self.max_iterations.min(self.iterations + effort.allowance);
+        let mut limit = self.max_iterations;
         let mut watch =
             Watch { latest: start, pacing: self.pacing(effort.pace, start), is_cancelled: false, refinement: self };
         let (mut fruitless, mut target, mut stop, mut best_here) = (0, tolerance, Stop::Running, start);

@@ -21,7 +21,7 @@ use crate::matrix::Step;
 use crate::matrix::block::{cells, cells_mut};
 use crate::matrix::norm::norm;
 use crate::matrix::rounding::unit_scale;
-use crate::model::{DeviceResult, Options, Ordering, Phase, PressureUse, Result};
+use crate::model::{DeviceResult, Options, Ordering, Phase, Result};
 use crate::plan::independent_sets;
 use crate::verdict::Residual;
 
@@ -209,20 +209,11 @@ impl Backend for Host {
         })
     }
 
-    fn factorise<'a>(
-        &'a mut self,
-        step: &'a Step<'a>,
-        from: Loaded,
-        pressure_use: PressureUse,
-    ) -> Task<'a, Factorised> {
+    fn factorise<'a>(&'a mut self, step: &'a Step<'a>, from: Loaded) -> Task<'a, Factorised> {
         Box::pin(async move {
             self.is_sent = false;
             self.plan.factorise(step);
-            Ok(Factorised {
-                from,
-                parts: Parts { pressure_use, ..Parts::SMOOTHER },
-                finished: Arc::new(Instant::now().into()),
-            })
+            Ok(Factorised { from, parts: Parts::default(), finished: Arc::new(Instant::now().into()) })
         })
     }
 

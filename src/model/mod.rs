@@ -15,6 +15,6 @@ pub use error::{Error, Result};
 pub(crate) use hardware::{GpuClass, GpuFacts};
 pub use input_error::{InputError, Place};
 pub use options::{BackendKind, Banks, Method, Options, Ordering, Precision, Preconditioner};
-pub(crate) use recipe::{Attempted, Effort, Pace, PressureUse, Recipe, Reuse};
+pub(crate) use recipe::{Attempted, Effort, Pace, Recipe, Reuse};
 pub use report::{Monitor, Phase, Progress, Report, Status, Times, Viewer};
 pub use statistics::{Statistics, Summary};

@@ -18,6 +18,8 @@ pub(crate) struct Recipe {
     pub is_lean: bool,
     /// A GPU has room for what rounding to `f32` takes from the matrix.
     pub keeps_remainders: bool,
+    /// The factors keep the couplings between tiles, which then go colour by colour.
+    pub couples_tiles: bool,
     pub sweeps: u32,
     /// The unknown that behaves like a pressure, if there is one.
     pub pressure: Option<usize>,
@@ -27,14 +29,6 @@ impl Recipe {
     pub fn multigrid_pressure(&self) -> Option<usize> {
         self.pressure.filter(|_| self.preconditioner == Preconditioner::Cpr)
     }
-}
-
-/// What CPR makes of its pressure stage in one step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum PressureUse {
-    /// The smoother works alone.
-    Skipped,
-    AsPlanned,
 }
 
 /// How much of the last step's work still holds.
@@ -51,13 +45,11 @@ pub(crate) enum Reuse {
 pub(crate) struct Effort {
     /// Without a new best residual.
     pub patience: f64,
-    /// In all.
-    pub allowance: f64,
     pub pace: Option<Pace>,
 }
 
 impl Effort {
-    pub const UNLIMITED: Self = Self { patience: f64::INFINITY, allowance: f64::INFINITY, pace: None };
+    pub const UNLIMITED: Self = Self { patience: f64::INFINITY, pace: None };
 }
 
 /// Ends a slow attempt in time to leave another its chance.

@@ -73,7 +73,7 @@ pub struct Report {
     pub precision: Precision,
     /// Why it did not end as it began, one line for each change.
     pub fallbacks: Vec<String>,
-    /// Every other change of course, one line for each: a new plan, a trial that failed, or a start
+    /// Every other change of course, one line for each: a new plan, or a start
     /// from what an earlier step has taught.
     pub adjustments: Vec<String>,
     /// The memory held on the GPU or the FPGA.

@@ -1,11 +1,15 @@
 //! The orderings. Each comes down to a sequence of tiles, which one workgroup or thread sweeps.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::{strength, tiles};
 use crate::host::{Groups, Workers, pieces};
 use crate::matrix::{Pattern, Values};
-use crate::model::Ordering;
+use crate::model::{Ordering, Recipe};
+
+/// They take about twelve colours, so with this many each colour has one for sixteen threads.
+const COUPLED_TILES: usize = 192;
 
 /// The largest tile that suits a device.
 #[derive(Clone, Copy)]
@@ -38,15 +42,8 @@ pub(super) enum Couplings {
 }
 
 impl Tiling {
-    /// `beside_pressure` is the unknown that a multigrid stage takes care of, if any.
-    pub fn new(
-        ordering: Ordering,
-        values: &Values,
-        shape: TileShape,
-        beside_pressure: Option<usize>,
-        workers: &Workers,
-    ) -> Self {
-        let (pattern, capacity) = (values.pattern, shape.rows);
+    pub fn new(recipe: &Recipe, values: &Values, shape: TileShape, workers: &Workers) -> Self {
+        let (pattern, capacity, ordering) = (values.pattern, shape.rows, recipe.ordering);
         match ordering {
             Ordering::None if !shape.is_latency_bound => Self::coupled(pattern, natural(pattern, capacity)),
             // Levels give the factors of the caller's order too.
@@ -54,7 +51,14 @@ impl Tiling {
                 Self::of_sets(pattern, independent_sets(ordering, pattern), capacity)
             }
             Ordering::Tiles | Ordering::Auto => {
-                let strengths = strength::strengths(values, beside_pressure, workers);
+                let strengths = strength::strengths(values, recipe.multigrid_pressure(), workers);
+                if recipe.couples_tiles {
+                    let capacity = (pattern.rows() / COUPLED_TILES).clamp(capacity / 4, capacity);
+                    return Self::coupled(
+                        pattern,
+                        by_colors(pattern, &tiles::grow(pattern, &strengths, capacity, workers)),
+                    );
+                }
                 Self::independent(
                     tiles::grow(pattern, &strengths, capacity, workers),
                     Couplings::Inside { strengths, most_levels: shape.levels },
@@ -79,25 +83,41 @@ impl Tiling {
 
     /// Moves each tile to the first wavefront after all earlier tiles that it is coupled with.
     fn coupled(pattern: &Pattern, tiles: Groups) -> Self {
-        let mut tile_of = vec![0; pattern.rows()];
-        for (tile, cells) in tiles.iter().enumerate() {
-            cells.iter().for_each(|&cell| tile_of[cell as usize] = tile);
-        }
+        let tile_of = tile_of_each(&tiles);
         let stage_of = schedule(tiles.len(), |tile| {
             tiles.get(tile).iter().flat_map(|&cell| pattern.neighbours(cell as usize)).map(|(_, other)| tile_of[other])
         });
         let wavefronts = Groups::of_positions(&stage_of);
-        let cells = wavefronts
-            .items
-            .iter()
-            .zip(0..)
-            .flat_map(|(&old, new)| tiles.get(old as usize).iter().map(move |&cell| (new, cell)));
         Self {
-            tiles: Groups::new(tiles.len(), cells),
+            tiles: in_order(&tiles, &wavefronts.items),
             wavefronts: wavefronts.offsets.windows(2).map(|ends| ends[0] as usize..ends[1] as usize).collect(),
             couplings: Couplings::All,
         }
     }
+}
+
+fn tile_of_each(tiles: &Groups) -> Vec<usize> {
+    let mut tile_of = vec![0; tiles.items.len()];
+    tiles.iter().enumerate().for_each(|(tile, cells)| cells.iter().for_each(|&cell| tile_of[cell as usize] = tile));
+    tile_of
+}
+
+fn in_order(tiles: &Groups, order: &[u32]) -> Groups {
+    let cells =
+        order.iter().zip(0..).flat_map(|(&old, new)| tiles.get(old as usize).iter().map(move |&cell| (new, cell)));
+    Groups::new(tiles.len(), cells)
+}
+
+/// The same tiles, in an order that gives few wavefronts.
+fn by_colors(pattern: &Pattern, tiles: &Groups) -> Groups {
+    let (tile_of, mut offsets, mut columns) = (tile_of_each(tiles), vec![0], Vec::new());
+    for (tile, cells) in tiles.iter().enumerate() {
+        let others = cells.iter().flat_map(|&cell| pattern.neighbours(cell as usize)).map(|(_, other)| tile_of[other]);
+        let coupled = BTreeSet::from_iter(others.filter(|&other| other != tile).chain([tile]));
+        columns.extend(coupled.into_iter().map(|other| other as u32));
+        offsets.push(columns.len() as u32);
+    }
+    in_order(tiles, &independent_sets(Ordering::Colors, &Pattern::new(1, offsets, columns)).items)
 }
 
 /// The first level at which each node can be eliminated. Nodes that are linked, in either

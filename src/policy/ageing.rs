@@ -4,7 +4,9 @@
 use rustc_hash::FxHashSet;
 
 use super::facts::Facts;
-use super::tuning::{EARLY_JUMP, FIRST_STEPS, FUTILE_PLANNING, NEW_COUPLINGS, SCATTER, STRONG_WELL, USUAL_RATE};
+use super::tuning::{
+    EARLY_JUMP, FIRST_STEPS, FUTILE_PLANNING, NEW_COUPLINGS, QUICK_AGEING, SCATTER, STRONG_WELL, USUAL_RATE,
+};
 use crate::matrix::Sample;
 
 /// A rate is the applications for each digit gained.
@@ -39,6 +41,14 @@ impl Ageing {
         self.sample != *facts.sample
     }
 
+    pub fn is_young(&self) -> bool {
+        self.steps <= QUICK_AGEING
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.lost > self.planning_cost
+    }
+
     /// A step that converged on this plan in one attempt.
     pub fn record(&mut self, applications: f64, digits: f64) {
         let digits = digits.clamp(1.0, 16.0);
@@ -65,7 +75,7 @@ impl Ageing {
     pub fn successor(&self, facts: &Facts, pressure: Option<usize>) -> Option<(&'static str, Self)> {
         let new = || Self::new(self.planning_cost, facts);
         let mut new_wells = (0..facts.well_cells.len()).filter(|&well| !self.wells.contains(&facts.well_cells[well]));
-        if self.lost > self.planning_cost {
+        if self.is_spent() {
             Some(("the plan has aged", Self { replaced_rate: self.recent_rate, ..new() }))
         } else if pressure.is_some_and(|pressure| {
             (facts.anywhere)(new_wells.any(|well| (facts.well_strength)(well, pressure) > STRONG_WELL))

@@ -8,14 +8,11 @@ use super::ageing::Ageing;
 use super::facts::{Facts, Hardware};
 use super::knowledge::{Knowledge, PlanRecord, Slot};
 use super::ladder::{Room, Route, ladder};
-use super::trial::SmootherTrial;
 use super::tuning::{
     CPU_PLANNING_COST, EXCUSED_SLOWDOWN, GPU_PLANNING_COST, GRACE, LEARNT_GRACE_SHARE, LEAST_GRACE, PACE, PATIENCE,
-    TRIAL_SHARE,
 };
 use crate::model::{
-    Attempted, BackendKind, DeviceError, Effort, Error, InputError, Method, Pace, Preconditioner, PressureUse, Reuse,
-    Status,
+    Attempted, BackendKind, DeviceError, Effort, Error, InputError, Method, Pace, Preconditioner, Reuse, Status,
 };
 
 #[derive(Debug)]
@@ -31,7 +28,6 @@ pub(crate) enum Action {
 pub(crate) struct Attempt {
     pub slot: Slot,
     pub reuse: Reuse,
-    pub pressure_use: PressureUse,
     pub effort: Effort,
 }
 
@@ -57,7 +53,7 @@ pub(crate) struct Course<'a> {
     successor: Option<Ageing>,
     attempts: u32,
     iterations: f64,
-    /// The latest attempt ran CPR's smoother alone.
+    /// The latest attempt's matrix did not coarsen, so CPR's smoother ran alone.
     lacked_pressure_stage: bool,
     has_given_up_the_gpu: bool,
     fallbacks: Vec<String>,
@@ -131,8 +127,7 @@ impl<'a> Course<'a> {
                 let (route, facts) = (self.route(), &self.facts);
                 let cost = if route.backend == BackendKind::Gpu { GPU_PLANNING_COST } else { CPU_PLANNING_COST };
                 let ageing = self.successor.take().unwrap_or_else(|| Ageing::new(cost, facts));
-                let trial = SmootherTrial::new(facts.cells, facts.options.digits());
-                *self.plan() = Some(PlanRecord { route, has_pressure_stage, ageing, trial });
+                *self.plan() = Some(PlanRecord { route, has_pressure_stage, ageing });
                 self.take_route()
             }
             Event::Attempted(attempt, attempted) => self.after_attempt(attempt, attempted),
@@ -166,37 +161,26 @@ impl<'a> Course<'a> {
             if let (Slot::First, Some(_)) = (slot, self.plan().take()) {
                 self.adjustments.push(format!("the first choice is now {}; planning anew", describe(route)));
             }
-            return Action::Plan(slot, route);
+            return self.order_plan();
         };
         if plan.depends_on_values()
             && facts.reuse == Reuse::Nothing
             && let Some((reason, successor)) = plan.ageing.successor(&facts, route.recipe.multigrid_pressure())
         {
             self.adjustments.push(format!("{reason}; planning anew"));
+            self.knowledge.ages_quickly |= plan.ageing.is_spent() && plan.ageing.is_young();
             (self.successor, *self.plan()) = (Some(successor), None);
-            return Action::Plan(slot, route);
+            return self.order_plan();
         }
-        let pressure_use = if plan.has_pressure_stage { PressureUse::AsPlanned } else { PressureUse::Skipped };
-        let attempt = Attempt { slot, reuse: facts.reuse, pressure_use, effort: self.effort() };
-        Action::Attempt(match self.trial_allowance() {
-            Some(allowance) => Attempt {
-                pressure_use: PressureUse::Skipped,
-                effort: Effort { allowance, ..attempt.effort },
-                ..attempt
-            },
-            None => attempt,
-        })
+        self.lacked_pressure_stage = !plan.has_pressure_stage;
+        Action::Attempt(Attempt { slot, reuse: facts.reuse, effort: self.effort() })
     }
 
-    /// The iterations that the smoother may try alone, if this is a step for that.
-    fn trial_allowance(&mut self) -> Option<f64> {
-        let is_first = self.rung == 0 && self.attempts == 0 && self.facts.reuse == Reuse::Nothing;
-        if !(is_first && self.cpr_is_optional() && self.facts.options.min_iterations <= 1) {
-            return None;
-        }
-        let applications = self.plan().as_mut().filter(|plan| plan.has_pressure_stage)?.trial.allowance()?;
-        Some(applications / self.route().recipe.method.applications_per_iteration())
-            .filter(|&own| own <= TRIAL_SHARE * self.iterations_left())
+    /// On a GPU, coupled tiles would take two dispatches for each colour.
+    fn order_plan(&self) -> Action {
+        let mut route = self.route();
+        route.recipe.couples_tiles = self.knowledge.ages_quickly && route.backend == BackendKind::Cpu;
+        Action::Plan(self.slot(), route)
     }
 
     fn effort(&self) -> Effort {
@@ -205,7 +189,7 @@ impl<'a> Course<'a> {
         if let Some(rate) = self.learnt_rate() {
             let grace = (LEARNT_GRACE_SHARE * left).clamp(LEAST_GRACE, GRACE);
             let pace = Pace { grace, excused_rate: EXCUSED_SLOWDOWN * rate, ..pace };
-            return Effort { patience: PATIENCE, pace: Some(pace), ..Effort::UNLIMITED };
+            return Effort { patience: PATIENCE, pace: Some(pace) };
         }
         if self.rung + 1 == self.ladder.len() && self.facts.reuse != Reuse::Preconditioner {
             return Effort::UNLIMITED;
@@ -213,7 +197,7 @@ impl<'a> Course<'a> {
         // ILU may be slow and still the best there is.
         let is_quick_or_useless =
             self.cpr_is_optional() || (options.method == Method::Auto && self.route().recipe.method == Method::Gmres);
-        Effort { patience: PATIENCE, pace: is_quick_or_useless.then_some(pace), ..Effort::UNLIMITED }
+        Effort { patience: PATIENCE, pace: is_quick_or_useless.then_some(pace) }
     }
 
     /// If the route rests on earlier steps, and a fresh start is possible: the iterations for each
@@ -231,45 +215,28 @@ impl<'a> Course<'a> {
     fn after_attempt(&mut self, attempt: Attempt, attempted: Attempted) -> Action {
         let Attempted { status, iterations, .. } = attempted;
         (self.attempts, self.iterations) = (self.attempts + 1, self.iterations + iterations);
-        self.lacked_pressure_stage = attempt.pressure_use == PressureUse::Skipped;
         self.learn(attempt, attempted);
-        let is_trial = attempt.effort.allowance.is_finite();
         match status {
-            Status::Converged | Status::Cancelled => Action::Finish(Ok(status)),
-            _ if is_trial => {
-                self.adjustments
-                    .push(format!("the smoother alone was not done in {iterations} iterations; going on with CPR"));
-                self.take_route()
-            }
-            Status::IterationLimit => Action::Finish(Ok(status)),
+            Status::Converged | Status::Cancelled | Status::IterationLimit => Action::Finish(Ok(status)),
             Status::Stalled | Status::Breakdown => self.fall_back(attempted),
         }
     }
 
     fn learn(&mut self, attempt: Attempt, Attempted { status, iterations, digits_gained, .. }: Attempted) {
-        let (facts, is_trial, is_only_attempt) = (self.facts, attempt.effort.allowance.is_finite(), self.attempts == 1);
+        let (facts, is_only_attempt) = (self.facts, self.attempts == 1);
         let applications = iterations * self.route().recipe.method.applications_per_iteration();
         if status == Status::Converged && !self.began_on_a_rescue {
             let rescuer = (self.rung > 0).then(|| self.route());
             self.knowledge.rescued_by(rescuer, iterations / digits_gained.max(1.0));
-        } else if status == Status::IterationLimit && !is_trial {
+        } else if status == Status::IterationLimit {
             self.knowledge.rescue = None;
         }
-        let Some(PlanRecord { ageing, trial, .. }) = self.plan().as_mut().filter(|_| attempt.reuse == Reuse::Nothing)
-        else {
+        let Some(PlanRecord { ageing, .. }) = self.plan().as_mut().filter(|_| attempt.reuse == Reuse::Nothing) else {
             return;
         };
         match status {
             Status::Cancelled => {}
-            Status::Converged if is_trial => {
-                trial.succeeded();
-                ageing.record_other(0.0);
-            }
-            _ if is_trial => trial.failed(),
-            Status::Converged if is_only_attempt && applications > 0.0 => {
-                ageing.record(applications, digits_gained);
-                trial.cpr_took(applications);
-            }
+            Status::Converged if is_only_attempt && applications > 0.0 => ageing.record(applications, digits_gained),
             Status::Converged => {}
             // With a plan from these very values the plan's age is not to blame.
             _ if ageing.is_from_other_values(&facts) => ageing.record_other(applications),
@@ -288,7 +255,9 @@ impl<'a> Course<'a> {
         } else if self.began_on_a_rescue {
             (self.knowledge.rescue, self.began_on_a_rescue, self.rung) = (None, false, 0);
             self.fallbacks.push(format!("{ending}; going back to {}", describe(self.route())));
-        } else if self.learnt_rate().is_some() && self.knowledge.use_a_spare_plan() {
+        } else if self.learnt_rate().is_some() {
+            self.knowledge.ages_quickly |= self.plan().as_ref().is_some_and(|plan| plan.ageing.is_young());
+            self.knowledge.use_a_spare_plan();
             self.fallbacks.push(format!("{ending} on a plan from earlier values; planning anew"));
         } else {
             return self.descend(&ending, was_too_slow, status);

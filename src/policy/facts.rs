@@ -1,4 +1,4 @@
-//! What is known about a step before it iterates.
+//! What is known about a step before it iterates. All but the wells is the same on every rank.
 
 use crate::matrix::Sample;
 use crate::model::{GpuFacts, Options, Reuse};
@@ -7,8 +7,6 @@ use crate::model::{GpuFacts, Options, Reuse};
 pub(crate) struct Facts<'a> {
     pub options: &'a Options,
     pub hardware: Hardware,
-    /// Of all ranks, like all here but the wells.
-    pub cells: usize,
     pub sample: &'a Sample,
     /// The sorted cells of each well.
     pub well_cells: &'a [Vec<u32>],

@@ -4,7 +4,6 @@ use super::ageing::Ageing;
 use super::backoff::Backoff;
 use super::facts::Facts;
 use super::ladder::{Room, Route};
-use super::trial::SmootherTrial;
 use super::tuning::{LONGEST_RESCUE, MOST_SPARE_PLANS, PRESSURE_SHARE, STEPS_FOR_A_SPARE_PLAN, UNRELATED_DIGITS};
 use crate::matrix::Sample;
 use crate::model::{Ordering, Preconditioner};
@@ -22,7 +21,6 @@ pub(super) struct PlanRecord {
     pub route: Route,
     pub has_pressure_stage: bool,
     pub ageing: Ageing,
-    pub trial: SmootherTrial,
 }
 
 impl PlanRecord {
@@ -46,6 +44,8 @@ pub(crate) struct Knowledge {
     pub(super) plans: [Option<PlanRecord>; 3],
     pub(super) rescue: Option<Rescue>,
     pub(super) room: Room,
+    /// Some plan has.
+    pub(super) ages_quickly: bool,
     pressure: Option<usize>,
     last_sample: Option<Sample>,
     spare_plans_used: f64,

@@ -56,6 +56,7 @@ pub(super) fn ladder(facts: &Facts, pressure: Option<usize>, room: Room) -> Vec<
             },
             is_lean: preconditioner == Preconditioner::Cpr && is_lean,
             keeps_remainders: precision == Mixed && gpu.is_some() && room != Room::Tight,
+            couples_tiles: false,
             sweeps: options.sweeps,
             pressure,
         };
@@ -97,6 +98,7 @@ fn fpga_route(options: &Options) -> Route {
         restart: 0,
         is_lean: false,
         keeps_remainders: false,
+        couples_tiles: false,
         sweeps: 0,
         pressure: None,
     };

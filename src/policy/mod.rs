@@ -12,7 +12,6 @@ mod ladder;
 mod placement;
 #[cfg(test)]
 mod tests;
-mod trial;
 mod tuning;
 
 pub(crate) use course::{Action, Attempt, Course, Ending, Event};

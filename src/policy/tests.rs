@@ -8,8 +8,7 @@ use super::placement::{GpuState, gpu_pays};
 use crate::matrix::Sample;
 use crate::model::Preconditioner::{Cpr, Dilu, Ilu0};
 use crate::model::{
-    Attempted, BackendKind, DeviceError, GpuClass, GpuFacts, Method, Options, Precision, Preconditioner, PressureUse,
-    Reuse, Status,
+    Attempted, BackendKind, DeviceError, GpuClass, GpuFacts, Method, Options, Precision, Preconditioner, Reuse, Status,
 };
 
 const H100: GpuFacts = GpuFacts { class: GpuClass::DataCentre, has_f64: true, compiles_slowly: false };
@@ -23,7 +22,6 @@ struct Play {
     knowledge: Knowledge,
     options: Options,
     hardware: Hardware,
-    cells: usize,
     sample: Sample,
     reuse: Reuse,
     routes: [Option<Route>; 3],
@@ -39,26 +37,16 @@ impl Play {
             magnitudes: vec![vec![1.0; 64]; 2],
         };
         let (knowledge, options, routes, plans) = Default::default();
-        Self {
-            knowledge,
-            options,
-            hardware: Hardware::Cpu,
-            cells: 100_000,
-            sample,
-            reuse: Reuse::Nothing,
-            routes,
-            plans,
-        }
+        Self { knowledge, options, hardware: Hardware::Cpu, sample, reuse: Reuse::Nothing, routes, plans }
     }
 
     /// Each step's values differ a little from the last's.
     fn step(&mut self, mut outcome: impl FnMut(Route, Attempt) -> Outcome) -> (Ending, Vec<Route>) {
         self.sample.largest += 1.0;
-        let Self { ref options, hardware, cells, ref sample, reuse, .. } = *self;
+        let Self { ref options, hardware, ref sample, reuse, .. } = *self;
         let facts = Facts {
             options,
             hardware,
-            cells,
             sample,
             well_cells: &[],
             well_strength: &|_, _| 0.0,
@@ -194,26 +182,15 @@ fn a_plan_is_made_anew_once_its_ageing_has_cost_as_much() {
 }
 
 #[test]
-fn the_smoother_is_tried_alone_while_that_pays() {
-    let mut play = Play::new();
-    (play.cells, play.options.tolerance) = (1000, 1e-2);
-    let mut is_tried = |is_easy: bool| {
-        let mut is_tried = false;
-        let (ending, _) = play.step(|_, attempt| {
-            is_tried |= attempt.pressure_use == PressureUse::Skipped;
-            if attempt.pressure_use == PressureUse::Skipped && !is_easy {
-                Ok((Status::IterationLimit, 5.0))
-            } else {
-                Ok((Status::Converged, 2.0))
-            }
-        });
-        assert_eq!(ending.route.recipe.preconditioner, if is_tried && is_easy { Dilu } else { Cpr });
-        assert_eq!((ending.fallbacks.len(), ending.adjustments.len()), (0, usize::from(is_tried && !is_easy)));
-        is_tried
-    };
-    assert!(is_tried(true) && is_tried(true) && is_tried(false));
-    let tries: Vec<_> = (0..80).filter(|_| is_tried(false)).collect();
-    assert_eq!(tries, [8, 25, 58]);
+fn the_cpu_couples_its_tiles_once_a_plan_has_aged_quickly() {
+    for (hardware, sound_steps, couples) in
+        [(Hardware::Cpu, 3, true), (Hardware::Cpu, 40, false), (Hardware::Gpu(H100), 3, false)]
+    {
+        let mut play = Play { hardware, ..Play::new() };
+        (0..sound_steps).for_each(|_| drop(play.step(|_, _| QUICK)));
+        let tried = Vec::from_iter((0..4).flat_map(|_| play.step(|_, _| Ok((Status::Converged, 300.0))).1));
+        assert!(play.plans > 1 && !tried[0].recipe.couples_tiles && tried[3].recipe.couples_tiles == couples);
+    }
 }
 
 #[test]

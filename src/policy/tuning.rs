@@ -65,22 +65,6 @@ pub const EXCUSED_SLOWDOWN: f64 = 2.0;
 /// After repeated rescues the first route is tried again at least once in so many steps.
 pub const LONGEST_RESCUE: u32 = 64;
 
-// Trying the smoother without CPR's pressure stage. On SPE9 at 1e-2 that is the quicker.
-
-/// CPR's set-up and one application of it, in applications of the smoother alone, on one thread.
-pub const SETUP_COST: f64 = 3.0;
-pub const CYCLE_COST: f64 = 1.9;
-/// What CPR takes for two digits on Norne.
-pub const USUAL_APPLICATIONS: f64 = 3.0;
-/// A trial may take this share of the iterations left, which leaves CPR most of a tight limit.
-pub const TRIAL_SHARE: f64 = 1.0 / 3.0;
-/// Larger systems and tighter tolerances are rarely that easy, so their first trial waits.
-pub const EASY_CELLS: usize = 20_000;
-pub const EASY_DIGITS: f64 = 2.5;
-/// A trial that fails about doubles its step, so with these waits it costs a run 3% and then ever less.
-pub const FIRST_TRIAL_WAIT: u32 = 32;
-pub const LONGEST_TRIAL_WAIT: u32 = 1024;
-
 // Planning anew.
 
 /// What planning costs. On Norne it is 80 ms with a GPU, and 230 ms on one thread.
@@ -94,6 +78,9 @@ pub const EARLY_JUMP: f64 = 1.5;
 pub const FUTILE_PLANNING: f64 = 2.0;
 /// The applications for each digit that a fresh CPR is taken to need, if it was not used while it was fresh.
 pub const USUAL_RATE: f64 = 2.0;
+/// A plan that ages within so many steps has couplings that come and go, as Norne's do where gas meets oil. Tiles
+/// that keep the couplings between them then take a third fewer iterations, each up to a fifth dearer.
+pub const QUICK_AGEING: u32 = 30;
 /// Rates scatter by this factor from one right-hand side to the next.
 pub const SCATTER: f64 = 1.2;
 /// A plan knows nothing of couplings that were zero. It is void once this share more of them are not.

@@ -29,10 +29,9 @@ impl Driver<'_> {
             let well = step.wells.wells.binary_search_by_key(&index, |well| well.index).map(|at| &step.wells.wells[at]);
             well.map_or(0.0, |well| well.strength(step.matrix, pressure))
         };
-        let (cells, well_cells, sample) = (step.partition.cells.all, &step.wells.layout.cells, step.sample);
+        let (well_cells, sample) = (&step.wells.layout.cells, step.sample);
         let (ranks, anywhere) = (step.ranks(), &|holds| step.ranks().any(holds));
-        let facts =
-            Facts { options, hardware: Hardware::Cpu, cells, sample, well_cells, well_strength, anywhere, reuse };
+        let facts = Facts { options, hardware: Hardware::Cpu, sample, well_cells, well_strength, anywhere, reuse };
         if step.rhs_norm == 0.0 {
             self.check_matrix()?;
             return Ok(Course::begin(&mut Knowledge::default(), facts).0.end(Status::Converged));

@@ -71,16 +71,14 @@ impl Slots {
         };
         times.add(Phase::Upload, start.elapsed());
 
-        // A preconditioner that is to serve many solves should be the strong one.
-        let is_weaker = |kept: &Factorised| kept.parts.pressure_use < attempt.pressure_use;
-        factorised.take_if(|kept| attempt.reuse == Reuse::Nothing || is_weaker(kept));
+        factorised.take_if(|_| attempt.reuse == Reuse::Nothing);
         factorised.take_if(|_| attempt.reuse == Reuse::Everything && *is_stale);
         let (start, is_kept) = (Instant::now(), factorised.is_some());
         // Factors that the caller has kept stand for these values too.
         *is_stale = false;
         let factorised = match factorised {
             Some(kept) => kept,
-            none => none.insert(backend.factorise(step, loaded, attempt.pressure_use).await?),
+            none => none.insert(backend.factorise(step, loaded).await?),
         };
         let attempted = refinement.attempt(&mut **backend, (loaded, factorised), attempt.effort).await?;
 

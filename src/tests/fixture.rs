@@ -55,6 +55,7 @@ pub fn recipe(precision: Precision, wide_vectors: bool, size: usize) -> Recipe {
         restart: 9,
         is_lean: false,
         keeps_remainders: true,
+        couples_tiles: false,
         sweeps: 2,
         pressure: Some(1.min(size - 1)),
     }

@@ -7,7 +7,7 @@ use crate::algorithm::{Parts, Stop};
 use crate::backend::{Backend, Begun, Factorised, Goal, Loaded, Pass, Referee, Refinement};
 use crate::host::Task;
 use crate::matrix::{OwnedMatrix, Step};
-use crate::model::{Effort, Options, PressureUse};
+use crate::model::{Effort, Options};
 use crate::verdict::{Criterion, Verifier};
 
 /// It stalls at `iterate`, and notes where it was told to start.
@@ -21,8 +21,8 @@ impl Backend for Stalling {
         Box::pin(async { Ok(Loaded { scale: 1.0 }) })
     }
 
-    fn factorise<'a>(&'a mut self, _: &'a Step<'a>, from: Loaded, _: PressureUse) -> Task<'a, Factorised> {
-        Box::pin(async move { Ok(Factorised { from, parts: Parts::SMOOTHER, finished: Default::default() }) })
+    fn factorise<'a>(&'a mut self, _: &'a Step<'a>, from: Loaded) -> Task<'a, Factorised> {
+        Box::pin(async move { Ok(Factorised { from, parts: Parts::default(), finished: Default::default() }) })
     }
 
     fn begin<'a>(
@@ -33,7 +33,7 @@ impl Backend for Stalling {
     ) -> Task<'a, Begun> {
         self.guesses.push(guess.map(<[f64]>::to_vec));
         Box::pin(async move {
-            Ok(Begun { loaded, parts: Parts::SMOOTHER, iterate_is_zero: guess.is_none(), squares: None })
+            Ok(Begun { loaded, parts: Parts::default(), iterate_is_zero: guess.is_none(), squares: None })
         })
     }
 
@@ -64,7 +64,7 @@ fn a_fallback_starts_from_the_best_iterate_unless_that_has_blown_up() {
             let verifier = Verifier::new(Criterion::new(1e-6, 0.0, step.rhs_norm), step, &mut residual);
             let mut refinement = Refinement::new(step, &Options::default(), verifier, (&mut x, false), listener);
             let loaded = block_on(backend.load(step)).unwrap();
-            let factorised = block_on(backend.factorise(step, loaded, PressureUse::Skipped)).unwrap();
+            let factorised = block_on(backend.factorise(step, loaded)).unwrap();
             for _ in 0..2 {
                 block_on(refinement.attempt(&mut backend, (loaded, &factorised), Effort::UNLIMITED)).unwrap();
             }

@@ -13,7 +13,7 @@ use crate::device::gpu::Gpu;
 use crate::device::{cpu, gpu};
 use crate::matrix::Step;
 use crate::matrix::wells::LumpedWells;
-use crate::model::{Method, Ordering, Precision, Preconditioner, PressureUse, Recipe};
+use crate::model::{Method, Ordering, Precision, Preconditioner, Recipe};
 use crate::plan::TileShape;
 use crate::program::{
     Axpby, Coefficient, CopyIf, Device, Input, Linked, Matrix, Op, Program, Scalar, Scalars, Vector, Workspace,
@@ -136,7 +136,7 @@ impl Bench {
         let plan = plan_smoother(&recipe, step, TileShape { rows: 100, levels: 8, is_latency_bound: true }).unwrap();
         let smoother = Preconditioning::new(&mut self.workspace, &recipe, plan, self.a, self.a).unwrap();
         let preconditioner = smoother.with_multigrid(&mut self.workspace, step, plan_multigrid(&recipe, step)).unwrap();
-        self.run(Scalar::ZERO, |program| preconditioner.set_up(program, PressureUse::AsPlanned, false));
+        self.run(Scalar::ZERO, |program| preconditioner.set_up(program, false));
         preconditioner
     }
 
@@ -145,9 +145,7 @@ impl Bench {
         self.run(Scalar::ZERO, |program| program.product(r, a, u));
         for &(preconditioner, ordering) in choices {
             let built = self.preconditioner(Recipe { preconditioner, ordering, ..recipe }, step);
-            self.run(Scalar::ZERO, |program| {
-                built.apply(program, Parts { pressure_use: PressureUse::AsPlanned, ..Parts::SMOOTHER }, z, r)
-            });
+            self.run(Scalar::ZERO, |program| built.apply(program, Parts::default(), z, r));
             self.note(&format!("{preconditioner} in {ordering}"), z);
         }
     }
@@ -159,7 +157,7 @@ impl Bench {
         let x = self.workspace.device.vector(self.workspace.unknowns, krylov.iterate_width()).unwrap();
         let r = self.random_vector(false);
         let preconditioner = &self.preconditioner(Recipe { preconditioner: Preconditioner::Dilu, ..recipe }, step);
-        let equation = Equation { a, x, r, convergence, preconditioner, parts: Parts::SMOOTHER, row_weights: None };
+        let equation = Equation { a, x, r, convergence, preconditioner, parts: Parts::default(), row_weights: None };
         let limits = Limits { target_norm: 0.0, epsilon: 0.0, least: 0, most: 5, patience: 9 };
         block_on(self.workspace.device.write(Input::Scalars(&convergence.first_scalars(limits)))).unwrap();
         let scalars =

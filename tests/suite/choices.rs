@@ -267,3 +267,26 @@ fn what_a_solver_has_learnt_does_not_hold_it_back(target: Target) {
     let (matrix, b) = reservoir([16, 12, 6], 2);
     assert_nothing_learnt_hurts(target, &matrix, &b);
 }
+
+#[test]
+fn couplings_that_come_and_go_cost_fewer_iterations_once_they_are_known() {
+    // Each step has strong pairs of its own, which the tiles of an earlier step cut apart.
+    let with_pairs = |seed: u64| {
+        let (mut rows, mut random) = (closed_box([40, 40, 12], 0.0, 1), fastrand::Rng::with_seed(seed));
+        rows.iter_mut().for_each(|row| row[0].1 += 3.0);
+        for (a, b) in
+            (0..300).map(|_| random.u32(0..17_600)).flat_map(|cell| [(cell, cell + 1600), (cell + 1600, cell)])
+        {
+            rows[a as usize][0].1 += 1e4;
+            rows[a as usize].iter_mut().filter(|entry| entry.0 == b).for_each(|entry| entry.1 -= 1e4);
+        }
+        assemble(&rows)
+    };
+    let b = random_values(&mut fastrand::Rng::with_seed(1), 19_200);
+    let [one, three] = [1, 3].map(|threads| {
+        let mut solver =
+            CPU.solver(|options| (options.preconditioner, options.threads) = (Preconditioner::Dilu, Some(threads)));
+        Vec::from_iter((0..12).map(|seed| solve_checked(&mut solver, &with_pairs(seed), &b, "pairs").1.iterations))
+    });
+    assert!(one == three && 2.0 * one[11] < one[1], "{one:?} and {three:?}");
+}
