@@ -169,7 +169,7 @@ fn an_old_plan_and_a_kept_preconditioner_are_doubted_before_the_route() {
     play.reuse = Reuse::Preconditioner;
     let mut outcomes = [STALLED, STALLED, QUICK].into_iter();
     let (ending, tried) = play.step(|_, _| outcomes.next().unwrap());
-    assert!(tried.iter().all(|&route| route == tried[0]) && play.plans == 2);
+    assert!(tried.iter().all(|route| route.recipe.method == Method::Gmres) && play.plans == 2);
     assert!(ending.fallbacks[0].contains("kept preconditioner") && ending.fallbacks[1].contains("planning anew"));
 }
 
