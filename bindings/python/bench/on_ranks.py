@@ -1,17 +1,18 @@
 """Times steps on the ranks of `mpirun`, each with a consecutive range of a BSR system's rows.
 
-python ranks.py PREFIX --unpack SYSTEM       once, from SYSTEM.npz and SYSTEM-rhs.npy
-mpirun -np 16 python ranks.py PREFIX cpu     with -np 1, one process and all its threads
+python on_ranks.py PREFIX --unpack SYSTEM       once, from SYSTEM.npz and SYSTEM-rhs.npy
+mpirun -np 16 python on_ranks.py PREFIX cpu     with -np 1, one process and all its threads
 """
 
 import argparse
 import resource
 import time
 
-import krylith
 import numpy as np
 import scipy.sparse as sp
 from mpi4py import MPI
+
+import krylith
 
 
 def unpack(prefix: str, owners: str | None, out: str) -> None:
@@ -32,14 +33,16 @@ def own_rows(prefix: str, comm: MPI.Comm) -> tuple[sp.bsr_array, np.ndarray]:
         # A mapped file would count as this rank's memory.
         whole = np.load(f"{prefix}-{name}.npy", mmap_mode="r")
         offset, row = whole.offset + start * whole.strides[0], whole.shape[1:]
-        return np.fromfile(whole.filename, whole.dtype, (end - start) * int(np.prod(row)), offset=offset).reshape(-1, *row)
+        count = (end - start) * int(np.prod(row))
+        return np.fromfile(whole.filename, whole.dtype, count, offset=offset).reshape(-1, *row)
 
     offsets = np.load(f"{prefix}-indptr.npy")
     first, end = (rank * (len(offsets) - 1) // comm.size for rank in (comm.rank, comm.rank + 1))
     data, indices = (part(name, int(offsets[first]), int(offsets[end])) for name in ("data", "indices"))
     size = data.shape[1]
     shape = ((end - first) * size, (len(offsets) - 1) * size)
-    return sp.bsr_array((data, indices, offsets[first : end + 1] - offsets[first]), shape), part("b", first * size, end * size)
+    A = sp.bsr_array((data, indices, offsets[first : end + 1] - offsets[first]), shape)
+    return A, part("b", first * size, end * size)
 
 
 def main() -> None:
