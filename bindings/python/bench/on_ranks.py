@@ -16,7 +16,7 @@ import krylith
 
 
 def unpack(prefix: str, owners: str | None, out: str) -> None:
-    A, b = sp.load_npz(f"{prefix}.npz"), np.load(f"{prefix}-rhs.npy")
+    A, b = sp.bsr_array(sp.load_npz(f"{prefix}.npz")), np.load(f"{prefix}-rhs.npy")
     size, cells = A.data.shape[1], len(A.indptr) - 1
     order = np.argsort(np.load(owners), kind="stable") if owners else np.arange(cells)
     # Each block's place, counted from 1, as the value of a scalar matrix.
